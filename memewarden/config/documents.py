@@ -35,7 +35,9 @@ class Mistake(ValueError):
         self.below = below
 
 
-def parse_yaml(data: bytes, model: type[M], error: type[MemewardenError]) -> M:
+def parse_yaml(
+    data: bytes, model: type[M], error: type[MemewardenError], *, context: object = None
+) -> M:
     """Return the file as a `model`, or raise `error` with each wrong line and its likely fix."""
     if len(data) > MAX_DOCUMENT_BYTES:
         raise error(f"The file is larger than {MAX_DOCUMENT_BYTES // 2**10} KB. Is it YAML?")
@@ -52,7 +54,7 @@ def parse_yaml(data: bytes, model: type[M], error: type[MemewardenError]) -> M:
     except (RecursionError, ValueError, OverflowError):  # PyYAML lets these through.
         raise error("The file is nested too deeply, or has a wrong \\ escape.") from None
     try:
-        return model.model_validate(values)
+        return model.model_validate(values, context=context)
     except ValidationError as problem:
         raise error(_explain_values(problem.errors(), root, model)) from None
 

@@ -1,15 +1,25 @@
 """Apply a policy to what the model found."""
 
 from collections.abc import Sequence
+from datetime import timedelta
 
 from pydantic import BaseModel, ConfigDict, field_validator
 
 from memewarden.moderation.assessment import Assessment, NotScanned, Outcome
-from memewarden.moderation.policy import Action, Policy
+from memewarden.moderation.policy import DEFAULT_TIMEOUT, Action, Policy
+from memewarden.moderation.post import Post
 
 NOT_SCANNED_RULE = "not-scanned"
+REPORTED_RULE = "reported"
 
-_GRAVEST_FIRST = (Action.REMOVE, Action.FLAG, Action.NOTIFY)
+_GRAVEST_FIRST = (
+    Action.REMOVE,
+    Action.TIMEOUT,
+    Action.LOCK,
+    Action.FLAIR,
+    Action.FLAG,
+    Action.NOTIFY,
+)
 
 
 class Decision(BaseModel):
@@ -19,30 +29,33 @@ class Decision(BaseModel):
 
     actions: tuple[Action, ...] = ()
     rule: str | None = None
+    timeout: timedelta | None = None
+    flair: str | None = None
 
     @field_validator("actions")
     @classmethod
-    def _a_removal_leaves_a_card(cls, actions: tuple[Action, ...]) -> tuple[Action, ...]:
-        wanted = (*actions, Action.FLAG) if Action.REMOVE in actions else actions
+    def _a_sanction_leaves_a_card(cls, actions: tuple[Action, ...]) -> tuple[Action, ...]:
+        wanted = (*actions, Action.FLAG) if set(actions) - {Action.NOTIFY} else actions
         return tuple(action for action in Action if action in wanted)
 
 
-def decide(policy: Policy, outcome: Outcome) -> Decision:
+def decide(policy: Policy, outcome: Outcome, post: Post | None = None) -> Decision:
     """Return what the first matching rule asks for, whatever the policy's mode."""
     for rule in policy.rules:
-        if rule.when.match(outcome):
-            return Decision(actions=rule.do, rule=rule.name)
+        if rule.when.match(outcome, post):
+            timeout = (rule.timeout or DEFAULT_TIMEOUT) if Action.TIMEOUT in rule.do else None
+            return Decision(actions=rule.do, rule=rule.name, timeout=timeout, flair=rule.flair)
     if isinstance(outcome, NotScanned):
         return Decision(actions=(Action.FLAG,), rule=NOT_SCANNED_RULE)
     return Decision()
 
 
-def gravest(policy: Policy, outcomes: Sequence[Outcome]) -> int:
+def gravest(policy: Policy, outcomes: Sequence[Outcome], post: Post | None = None) -> int:
     """Return the index of the image that decides a post: gravest actions, then highest hate."""
 
     def gravity(index: int) -> tuple[list[bool], float]:
         outcome = outcomes[index]
-        actions = decide(policy, outcome).actions
+        actions = decide(policy, outcome, post).actions
         hate = outcome.hate if isinstance(outcome, Assessment) else -1.0
         return [action in actions for action in _GRAVEST_FIRST], hate
 

@@ -1,195 +1,72 @@
 """A community's policy: which images get which actions. docs/policy.md is the reference."""
 
-import operator
-import re
-import unicodedata
 from collections.abc import Iterable
-from decimal import Decimal
+from datetime import timedelta
 from enum import StrEnum
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Literal, Self
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    SerializerFunctionWrapHandler,
-    field_validator,
-    model_serializer,
-    model_validator,
-)
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from memewarden.config.documents import Mistake, parse_yaml
 from memewarden.config.presets import preset_text
 from memewarden.errors import InvalidPolicy
-from memewarden.moderation.assessment import STANCES, TARGETS, NotScanned, Outcome, Stance, Target
+from memewarden.moderation.conditions import Conditions
+from memewarden.moderation.vocabulary import (
+    Duration,
+    Id,
+    Name,
+    Section,
+    Word,
+    Words,
+    fold,
+    require_platform,
+)
 
 MAX_RULES = 100
-
-_OPERATORS = {">=": operator.ge, ">": operator.gt, "<=": operator.le, "<": operator.lt}
-_COMPARISON = re.compile(r"(>=|>|<=|<|)\s*(-?[0-9]*[.,]?[0-9]+(?:e-[0-9]{1,3})?)\s*(%?)")
-# What phones and word processors type in place of quotes and signs.
-_TYPOGRAPHY = str.maketrans({"≥": ">=", "≤": "<="} | dict.fromkeys("\u2018\u2019“”„", ""))
+DEFAULT_TIMEOUT = timedelta(minutes=10)
+LONGEST_TIMEOUT = timedelta(days=28)
 
 
 class Action(StrEnum):
-    """What the bot can do about a post, in the order in which actions are listed."""
+    """What a rule can ask for, in the order in which actions are listed."""
 
     FLAG = "flag"
     REMOVE = "remove"
     NOTIFY = "notify"
+    TIMEOUT = "timeout"
+    LOCK = "lock"
+    FLAIR = "flair"
 
 
-def _word(value: object) -> object:
-    """Fold away the differences between two ways of typing one word."""
-    if not isinstance(value, str):
-        return value
-    return unicodedata.normalize("NFKC", value).translate(_TYPOGRAPHY).strip().lower()
-
-
-def _items(value: object) -> object:
-    """Read `a` and `a, b` as lists."""
-    if isinstance(value, str):
-        return value.split(",")
-    return [value] if isinstance(value, int | float) else value
-
-
-T = TypeVar("T")
-Word = Annotated[T, BeforeValidator(_word)]
-Words = Annotated[
-    tuple[Word[T], ...],
-    BeforeValidator(_items),
-    AfterValidator(lambda words: tuple(dict.fromkeys(words))),
-]
-Name = Annotated[str, Field(min_length=1, max_length=80)]
-
-
-class _Section(BaseModel):
-    """A part of a policy, whose keys may be in any letter case."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _fold_keys(cls, data: object) -> object:
-        if not isinstance(data, dict):
-            return data
-        folded = {}
-        for key, value in data.items():
-            if key.lower() in folded:
-                raise Mistake(f'"{key}" is given twice. Keep one.', key)
-            folded[key.lower()] = value
-        return folded
-
-
-class Comparison(BaseModel):
-    """A test of one probability, written as ">= 0.6" or "< 85%"."""
-
-    model_config = ConfigDict(frozen=True)
-
-    sign: str
-    threshold: float
-
-    @model_validator(mode="before")
-    @classmethod
-    def _parse(cls, written: object) -> dict[str, object]:
-        parts = _COMPARISON.fullmatch(str(_word(written)))
-        if not parts:
-            raise ValueError(
-                f'"{written!s:.60}" is not a comparison. Write one such as ">= 0.6" or "< 85%".'
-            )
-        sign, number = parts[1] or ">=", Decimal(parts[2].replace(",", "."))
-        threshold = float(number / 100 if parts[3] else number)
-        if not 0 <= threshold <= 1:
-            fix = f' Did you mean "{sign} {number}%"?' if 1 < number <= 100 else ""
-            raise ValueError(f'"{written}" is out of range: scores run from 0 to 1.{fix}')
-        if (sign, threshold) in ((">", 1), ("<", 0)):
-            raise ValueError(f'"{written}" can never match: scores run from 0 to 1.')
-        return {"sign": sign, "threshold": threshold}
-
-    @model_serializer
-    def __str__(self) -> str:
-        return f"{self.sign} {self.threshold}"
-
-    def holds(self, score: float) -> bool:
-        """Whether the score passes this test."""
-        return _OPERATORS[self.sign](score, self.threshold)
-
-    def covers(self, other: "Comparison | None") -> bool:
-        """Whether every score that passes `other` passes this test too."""
-        edge = other.threshold if other else 0.0
-        # Neither result changes between two neighbouring thresholds.
-        scores = (0.0, 1.0, self.threshold, edge, (self.threshold + edge) / 2)
-        return all(self.holds(score) for score in scores if not other or other.holds(score))
-
-
-class Conditions(_Section):
-    """What must all be true of an image for a rule to match."""
-
-    hate: Comparison | None = None
-    humor: Comparison | None = None
-    target: Words[Target] | None = None
-    stance: Words[Stance] | None = None
-    scanned: bool = True
-
-    @model_validator(mode="after")
-    def _can_match(self) -> Self:
-        given = sorted(self.model_fields_set)
-        if not given:
-            raise ValueError('"when" has no conditions. Add one, such as hate: ">= 0.6".')
-        for key in given:
-            if getattr(self, key) in (None, ()):
-                raise Mistake(f'"{key}" is empty. Give it a value, or delete it.', key)
-            if not self.scanned and key != "scanned":
-                raise Mistake(
-                    f'this can never match: an image that was not scanned has no "{key}".'
-                    ' Put "scanned: false" in a rule of its own.',
-                    key,
-                )
-        return self
-
-    @model_serializer(mode="wrap")
-    def _as_written(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        return {key: value for key, value in dump(self).items() if key in self.model_fields_set}
-
-    def match(self, outcome: Outcome) -> bool:
-        """Whether the image meets every condition."""
-        if isinstance(outcome, NotScanned):
-            return not self.scanned
-        return (
-            self.scanned
-            and (not self.hate or self.hate.holds(outcome.hate))
-            and (not self.humor or self.humor.holds(outcome.humor))
-            and outcome.likeliest_target in (self.target or TARGETS)
-            and outcome.likeliest_stance in (self.stance or STANCES)
-        )
-
-    def covers(self, other: Self) -> bool:
-        """Whether every image that meets `other` meets these conditions too."""
-        return (
-            self.scanned == other.scanned
-            and (not self.hate or self.hate.covers(other.hate))
-            and (not self.humor or self.humor.covers(other.humor))
-            and set(self.target or TARGETS) >= set(other.target or TARGETS)
-            and set(self.stance or STANCES) >= set(other.stance or STANCES)
-        )
-
-
-class Rule(_Section):
+class Rule(Section):
     """The actions for images that meet some conditions."""
 
     name: Word[Name]
     when: Conditions
     do: Words[Action]
+    timeout: Duration | None = None
+    flair: Annotated[str, Field(min_length=1, max_length=64)] | None = None
+
+    @model_validator(mode="after")
+    def _can_be_done(self, info: ValidationInfo) -> Self:
+        for index, action in enumerate(self.do):
+            require_platform(action, info, "do", index)
+        for action in (Action.TIMEOUT, Action.FLAIR):
+            if getattr(self, action) is not None and action not in self.do:
+                raise Mistake(f'"{action}" does nothing here. Add it to "do" as well.', action)
+        if Action.FLAIR in self.do and not self.flair:
+            raise Mistake('"flair" needs its text. Add a line such as flair: "In review".', "do")
+        if self.timeout is not None and not timedelta() < self.timeout <= LONGEST_TIMEOUT:
+            raise Mistake("a timeout lasts from 1m to 28d.", "timeout")
+        return self
 
 
-class Exemptions(_Section):
+class Exemptions(Section):
     """The channels, roles and users whose posts are not scanned."""
 
-    channels: Words[Name] = ()
-    roles: Words[Name] = ()
-    users: Words[Name] = ()
+    channels: Words[Id] = ()
+    roles: Words[Id] = ()
+    users: Words[Id] = ()
 
     @field_validator("*", mode="before")
     @classmethod
@@ -205,17 +82,25 @@ class Exemptions(_Section):
         )
 
 
-class Policy(_Section):
+class Policy(Section):
     """A community's rules, of which the first that matches decides."""
 
     mode: Word[Literal["enforce", "shadow"]] = "enforce"
     exempt: Exemptions = Exemptions()
+    max_removals_per_hour: Annotated[int, Field(ge=1, le=100_000)] = 20
+    hate_reasons: tuple[Word[Name], ...] = ()
     rules: tuple[Rule, ...]
 
     @field_validator("exempt", mode="before")
     @classmethod
     def _blank_is_nobody(cls, exempt: object) -> object:
         return exempt or {}
+
+    @field_validator("hate_reasons", mode="before")
+    @classmethod
+    def _one_title_is_a_list(cls, titles: object) -> object:
+        # A title can hold commas, so it is never split.
+        return [titles] if isinstance(titles, str) else titles or ()
 
     @field_validator("rules")
     @classmethod
@@ -234,10 +119,22 @@ class Policy(_Section):
                     )
         return rules
 
+    @property
+    def actions(self) -> set[Action]:
+        """Every action that some rule asks for."""
+        return {action for rule in self.rules for action in rule.do}
 
-def parse_policy(data: bytes) -> Policy:
-    """Read a policy file, or raise InvalidPolicy with the line and the likely fix."""
-    return parse_yaml(data, Policy, InvalidPolicy)
+    def means_hate(self, removal_reason: str) -> bool:
+        """Whether a moderator who removes a post for this reason calls it hate."""
+        return fold(removal_reason) in self.hate_reasons
+
+
+def parse_policy(data: bytes, platform: str | None = None) -> Policy:
+    """Read a policy file, or raise InvalidPolicy with the line and the likely fix.
+
+    Given a platform, it also refuses what only another platform has.
+    """
+    return parse_yaml(data, Policy, InvalidPolicy, context=platform)
 
 
 def preset(name: str) -> Policy:

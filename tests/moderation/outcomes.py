@@ -8,9 +8,9 @@ from memewarden.moderation.policy import parse_policy
 UNSCANNED = NotScanned(reason="the file is empty")
 
 
-def seen(hate=0.0, humor=0.0, target="undirected", stance="neutral"):
+def seen(hate=0.0, humor=0.0, target="undirected", stance="neutral", text=""):
     return Assessment(
-        text="",
+        text=text,
         hate=hate,
         humor=humor,
         target={each: 0.4 if each == target else 0.2 for each in TARGETS},

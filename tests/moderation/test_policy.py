@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 from memewarden.errors import InvalidPolicy
 from memewarden.moderation.assessment import STANCES, TARGETS
-from memewarden.moderation.policy import MAX_RULES, Conditions, Policy, parse_policy
+from memewarden.moderation.conditions import Conditions
+from memewarden.moderation.policy import MAX_RULES, Policy, parse_policy
 from tests.moderation.outcomes import UNSCANNED, policy_of, seen
 
 # Communities have saved policies like this one. It must stay valid in every release.

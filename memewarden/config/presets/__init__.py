@@ -5,7 +5,7 @@ from importlib.resources import files
 from memewarden.config.documents import suggest
 from memewarden.errors import InvalidPolicy
 
-PRESETS = ("balanced", "strict")
+PRESETS = ("balanced", "strict", "humor-friendly", "lgbtq-safe-space")
 DEFAULT_PRESET = "balanced"
 
 
