@@ -55,3 +55,11 @@ class DownloadInterrupted(DownloadFailed):
 
 class ActionRefused(MemewardenError):
     """A platform will not let the bot act; the message names what is missing."""
+
+
+class ActionMoot(MemewardenError):
+    """An action is no longer called for, as when a person has dealt with the post first."""
+
+
+class Refused(MemewardenError):
+    """A person asked for something that they may not do, or that can no longer be done."""

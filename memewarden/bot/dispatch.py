@@ -1,29 +1,20 @@
-"""Carry out the actions that cases have recorded, on any platform."""
+"""Carry out the tasks that cases have recorded, on any platform."""
 
 import asyncio
 import logging
 from dataclasses import dataclass
-from typing import Protocol
+from datetime import UTC, datetime
 
-from memewarden.errors import ActionRefused
-from memewarden.moderation.case import Case, Step, StepState
+from memewarden.bot.adapter import Adapter
+from memewarden.errors import ActionMoot, ActionRefused
+from memewarden.moderation.case import Case, FollowUp, Step, StepState, Task
 from memewarden.moderation.policy import Action
 from memewarden.store import Store
 
 log = logging.getLogger(__name__)
 
-
-class Platform(Protocol):
-    """The acting half of a platform's adapter."""
-
-    name: str
-
-    async def perform(self, action: Action, case: Case) -> str | None:
-        """Carry out an action, and return a reference to any message that it sent.
-
-        Doing it twice must be the same as doing it once. Raises ActionRefused if the platform
-        says no; after any other error, the action is tried again.
-        """
+# These are how moderators hear of anything, so they are never given up.
+_INSISTENT = (Action.FLAG, FollowUp.APPEAL)
 
 
 @dataclass(frozen=True)
@@ -31,34 +22,58 @@ class Dispatcher:
     """Works through one platform's cases, one step for each community at a time."""
 
     store: Store
-    platform: Platform
+    adapter: Adapter
 
     async def step(self) -> bool:
         """Take the steps that are due, and return whether there were any."""
-        case_ids = await asyncio.to_thread(self.store.actions.due, self.platform.name)
+        case_ids = await asyncio.to_thread(self.store.actions.due, self.adapter.name)
         await asyncio.gather(*map(self._advance, case_ids))
-        return bool(case_ids)
+        # Last, so that no edit that was under way can put back what this takes off a card.
+        return await self._retire_a_card() or bool(case_ids)
 
     async def _advance(self, case_id: str) -> None:
+        actions = self.store.actions
         try:
             case = await asyncio.to_thread(self.store.cases.get, case_id)
-            if case and (action := case.next_action):
-                step = await self._attempt(action, case)
-                await asyncio.to_thread(self.store.actions.finish, case_id, action, step)
-                log.info("Case %s: %s %s. %s", case_id, action, step.state, step.problem or "")
+            if case is None:
+                return
+            task, deadline = case.next_task, case.decided_at + self.adapter.keyword_wait
+            if task is None:
+                await self.adapter.refresh(case)
+                await asyncio.to_thread(actions.shown, case)
+            elif task == Action.FLAG and case.awaits_keywords and datetime.now(UTC) < deadline:
+                await asyncio.to_thread(actions.hold, case, deadline)
+            elif await asyncio.to_thread(actions.begin, case_id, task):
+                step = await self._attempt(task, case)
+                await asyncio.to_thread(actions.finish, case, task, step)
+                log.info("Case %s: %s %s. %s", case_id, task, step.state, step.problem or "")
         except Exception as error:
-            unforeseen = not isinstance(error, ActionRefused)
-            log.warning("Case %s will be tried again: %s", case_id, error, exc_info=unforeseen)
-            await asyncio.to_thread(self.store.actions.postpone, case_id)
+            _warn(f"Case {case_id}", error)
+            await asyncio.to_thread(actions.postpone, case_id)
 
-    async def _attempt(self, action: Action, case: Case) -> Step:
-        if action == Action.NOTIFY and case.has(Action.REMOVE, StepState.FAILED):
-            return Step(StepState.SKIPPED)
-        await asyncio.to_thread(self.store.actions.begin, case.id, action)
+    async def _attempt(self, task: Task, case: Case) -> Step:
         try:
-            return Step(StepState.DONE, reference=await self.platform.perform(action, case))
+            return Step(StepState.DONE, reference=await self.adapter.perform(task, case))
+        except ActionMoot as moot:
+            return Step(StepState.SKIPPED, problem=str(moot))
         except ActionRefused as refusal:
-            # The card is how moderators hear of anything, so it is never given up.
-            if action == Action.FLAG:
+            if task in _INSISTENT:
                 raise
             return Step(StepState.FAILED, problem=str(refusal))
+
+    async def _retire_a_card(self) -> bool:
+        card = await asyncio.to_thread(self.store.actions.take_retired_card, self.adapter.name)
+        if card is None:
+            return False
+        try:
+            await self.adapter.retire(card.reference, card.epitaph)
+        except Exception as error:
+            _warn(f"Clearing the card {card.reference}", error)
+        else:
+            await asyncio.to_thread(self.store.actions.forget_retired_card, card)
+        return True
+
+
+def _warn(what: str, error: Exception) -> None:
+    unforeseen = not isinstance(error, ActionRefused)
+    log.warning("%s will be tried again: %s", what, error, exc_info=unforeseen)

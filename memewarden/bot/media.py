@@ -18,6 +18,8 @@ from memewarden.moderation.post import Attachment
 
 TIMEOUT = aiohttp.ClientTimeout(total=120, sock_connect=15, sock_read=30)
 RETRY_PAUSES = (1, 5)
+REDIRECTS = (301, 302, 303, 307, 308)
+MAX_REDIRECTS = 3
 
 # PDF, zip, MP4 and QuickTime, WebM, Ogg, AVI and WAV.
 OTHER_HEAD = re.compile(rb"%PDF|PK\x03\x04|....ftyp|\x1aE\xdf\xa3|OggS|RIFF", re.DOTALL)
@@ -35,7 +37,7 @@ def is_image(attachment: Attachment, head: bytes | bytearray) -> bool:
 
 @dataclass(frozen=True)
 class Downloader:
-    """Fetches from these origins alone, and follows no redirects."""
+    """Fetches from these origins alone, wherever a redirect points."""
 
     session: aiohttp.ClientSession
     origins: Collection[str]
@@ -46,6 +48,8 @@ class Downloader:
 
     async def image(self, attachment: Attachment) -> bytes | NotScanned | None:
         """Return an image's bytes or why they are missing, or None for another kind of file."""
+        if attachment.problem:
+            return NotScanned(reason=attachment.problem)
         pauses = list(RETRY_PAUSES)
         while True:
             data = bytearray()
@@ -65,12 +69,26 @@ class Downloader:
                     break
         return bytes(data) if is_image(attachment, data[:HEAD_BYTES]) else None
 
+    async def _get(self, url: str) -> aiohttp.ClientResponse:
+        address = URL()
+        for _ in range(MAX_REDIRECTS + 1):
+            try:
+                address = address.join(URL(url))
+                is_own = str(address.origin()) in self.origins
+            except ValueError:
+                is_own = False
+            if not is_own:
+                raise DownloadFailed("the file is not on one of the platform's own media hosts")
+            reply = await self.session.get(address, allow_redirects=False, timeout=TIMEOUT)
+            if reply.status not in REDIRECTS or "Location" not in reply.headers:
+                return reply
+            url = reply.headers["Location"]
+            reply.close()
+        raise DownloadFailed("the download was redirected too often")
+
     async def _stream(self, url: str, limit: int) -> AsyncGenerator[bytes, None]:
-        address = URL(url)
-        if not address.absolute or str(address.origin()) not in self.origins:
-            raise DownloadFailed("the file is not on one of the platform's own media hosts")
         try:
-            async with self.session.get(address, allow_redirects=False, timeout=TIMEOUT) as reply:
+            async with await self._get(url) as reply:
                 if reply.status != 200:
                     passing = reply.status == 429 or reply.status >= 500
                     failure = DownloadInterrupted if passing else DownloadFailed

@@ -1,4 +1,4 @@
-"""Move images from the backlog through the queue, and results back into their cases."""
+"""Move images from the database through the queue, and results back into their cases."""
 
 import logging
 from dataclasses import dataclass
@@ -6,11 +6,13 @@ from dataclasses import dataclass
 from memewarden.moderation.assessment import NotScanned
 from memewarden.store import Store
 from memewarden.store.backlog import Ticket
-from memewarden.workers.queue import JobQueue, NoResult, Result
+from memewarden.workers.queue import EXPLAIN, JUDGE, Explained, JobQueue, NoResult, Result
 
 log = logging.getLogger(__name__)
 
 JOBS_AT_ONCE = 8
+# An image that arrives waits behind no more explanations than this.
+EXPLANATIONS_AT_ONCE = 1
 MAX_TRIES = 3
 
 
@@ -23,22 +25,36 @@ class Scheduler:
 
     def step(self) -> bool:
         """Look at each admitted image once, and return whether any has moved on."""
-        moved = [self._advance(ticket) for ticket in self.store.backlog.admit(JOBS_AT_ONCE)]
+        unjudged = self.store.backlog.admit(JOBS_AT_ONCE)
+        moved = [self._judge(ticket) for ticket in unjudged]
         self.store.cases.settle()
+        # While there is a backlog, every turn of a worker goes to judging.
+        room = min(EXPLANATIONS_AT_ONCE, JOBS_AT_ONCE - len(unjudged))
+        unexplained = self.store.unexplained.admit(room)
+        moved += [self._explain(ticket) for ticket in unexplained]
+        self.queue.sweep(
+            {_job_id(JUDGE, each) for each in unjudged}
+            | {_job_id(EXPLAIN, each) for each in unexplained}
+        )
         return any(moved)
 
-    def _advance(self, ticket: Ticket) -> bool:
-        backlog = self.store.backlog
-        # Each try has its own id, so a worker that was given up on cannot disturb the next.
-        job_id = f"{ticket.case_id}-{ticket.image_id}-{ticket.failures}"
-        match self.queue.check(job_id):
+    def _judge(self, ticket: Ticket) -> bool:
+        backlog, job_id = self.store.backlog, _job_id(JUDGE, ticket)
+        match self.queue.check(job_id, Result):
             case NoResult.WAITING:
                 return False
             case NoResult.MISSING:
-                self.queue.submit(job_id, *backlog.read(ticket))
+                if job := backlog.read(ticket):
+                    self.queue.submit(job_id, *job)
                 return False
-            case Result(outcome=outcome, evidence=evidence, model_version=version):
-                backlog.finish(ticket, outcome, evidence=evidence, model_version=version)
+            case Result() as result:
+                backlog.finish(
+                    ticket,
+                    result.outcome,
+                    evidence=result.evidence,
+                    features=result.features,
+                    model_version=result.model_version,
+                )
             case NoResult.FAILED if ticket.failures + 1 < MAX_TRIES:
                 log.warning("Case %s: a worker failed on an image. Trying again.", ticket.case_id)
                 backlog.count_failure(ticket)
@@ -48,3 +64,26 @@ class Scheduler:
                 backlog.finish(ticket, NotScanned(reason=reason))
         self.queue.forget(job_id)
         return True
+
+    def _explain(self, ticket: Ticket) -> bool:
+        unexplained, job_id = self.store.unexplained, _job_id(EXPLAIN, ticket)
+        match self.queue.check(job_id, Explained):
+            case NoResult.WAITING:
+                return False
+            case NoResult.MISSING if job := unexplained.read(ticket):
+                self.queue.submit_explanation(job_id, *job)
+                return False
+            case Explained(explanation=explanation, boxed=boxed):
+                unexplained.finish(ticket, explanation, boxed)
+            case NoResult.FAILED if not ticket.failures:
+                unexplained.count_failure(ticket)
+            case _:
+                log.warning("Case %s: giving up on its keywords.", ticket.case_id)
+                unexplained.finish(ticket)
+        self.queue.forget(job_id)
+        return True
+
+
+def _job_id(kind: str, ticket: Ticket) -> str:
+    # Each try has its own id, so a worker that was given up on cannot disturb the next.
+    return f"{kind}-{ticket.case_id}-{ticket.image_id}-{ticket.failures}"

@@ -1,19 +1,22 @@
-"""The bot process: a listener, and the loops that move its cases along."""
+"""The bot process: each platform's listener, and the loops that move cases along."""
 
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager
 from datetime import timedelta
 from functools import partial
 
 import aiohttp
 from redis import RedisError
 
-from memewarden.bot.discord.actions import DiscordActions
-from memewarden.bot.discord.client import Client
+from memewarden.bot.adapter import Adapter, Services
+from memewarden.bot.discord.adapter import connect_discord
 from memewarden.bot.dispatch import Dispatcher
+from memewarden.bot.explainer import Explainer
 from memewarden.bot.scheduler import Scheduler
 from memewarden.config.settings import Settings
+from memewarden.errors import PlatformUnavailable
 from memewarden.store import open_store
 from memewarden.workers.lifetime import race
 from memewarden.workers.queue import JobQueue, connect
@@ -24,9 +27,19 @@ IDLE_SECONDS = 0.1
 RETRY_SECONDS = 5
 EXPIRY_SECONDS = 600
 
+# Signs in, or raises PlatformUnavailable.
+Connector = Callable[[Services], AbstractAsyncContextManager[Adapter]]
+# Each platform, under the setting that switches it on.
+PLATFORMS: dict[str, Connector] = {"discord_token": connect_discord}
 
-async def serve(settings: Settings, *, token: str, redis_url: str) -> None:
-    """Moderate until cancelled."""
+
+def platforms(settings: Settings) -> list[Connector]:
+    """Return the platforms that the operator has given credentials for."""
+    return [connector for setting, connector in PLATFORMS.items() if getattr(settings, setting)]
+
+
+async def serve(settings: Settings, *, redis_url: str) -> None:
+    """Moderate until cancelled, or until no platform is left."""
     with (
         connect(redis_url) as connection,
         open_store(settings.data_dir, settings.key_file) as store,
@@ -34,18 +47,35 @@ async def serve(settings: Settings, *, token: str, redis_url: str) -> None:
         queue = JobQueue(connection)
         queue.warn_if_persistent()
         expire = partial(
-            store.cases.expire,
+            store.privacy.expire,
             allowed=timedelta(days=settings.keep_allowed_days),
             flagged=timedelta(days=settings.keep_flagged_days),
         )
-        async with aiohttp.ClientSession() as session, Client(store, session) as client:
-            await client.sign_in(token)
+        async with aiohttp.ClientSession() as session:
             await race(
-                client.listen(),
+                _moderate(Services(settings, store, session, Explainer(queue))),
                 repeat(partial(asyncio.to_thread, Scheduler(store, queue).step), IDLE_SECONDS),
-                repeat(Dispatcher(store, DiscordActions(client)).step, IDLE_SECONDS),
                 repeat(partial(asyncio.to_thread, expire), EXPIRY_SECONDS),
             )
+
+
+async def _moderate(services: Services) -> None:
+    """Run every platform. One that shuts the bot out stops the bot only if it was the last."""
+    running = platforms(services.settings)
+
+    async def run(connector: Connector) -> None:
+        try:
+            async with connector(services) as adapter:
+                dispatcher = Dispatcher(services.store, adapter)
+                await race(adapter.listen(), repeat(dispatcher.step, IDLE_SECONDS))
+        except PlatformUnavailable as error:
+            running.remove(connector)
+            if not running:
+                raise
+            log.error("%s Until a restart, the bot goes on without that platform.", error)
+            await asyncio.Future()
+
+    await race(*map(run, running))
 
 
 async def repeat(step: Callable[[], Awaitable[bool | None]], rest: float) -> None:

@@ -4,7 +4,6 @@ import asyncio
 from contextlib import nullcontext
 
 import typer
-from pydantic import SecretStr
 
 from memewarden.cli.demo import demo
 from memewarden.config.settings import Settings
@@ -24,18 +23,17 @@ SHARE_A_REDIS = (
 
 def run() -> None:
     """Start the bot, a worker and a private Redis. With no token, run the demo."""
-    from memewarden.bot.service import serve
+    from memewarden.bot.service import platforms, serve
     from memewarden.workers.lifetime import race, run_until_stopped
     from memewarden.workers.private_redis import private_redis
     from memewarden.workers.supervisor import local_worker
 
     settings = Settings()
-    if not settings.discord_token:
-        typer.echo("No Discord token is set, so here is the demo.")
+    if not platforms(settings):
+        typer.echo("No token is set, so here is the demo.")
         demo()
         typer.echo(f"\n{GET_A_TOKEN}")
         return
-    token = settings.discord_token.get_secret_value()
 
     async def host_worker(url: str) -> None:
         async with local_worker(url):
@@ -45,20 +43,20 @@ def run() -> None:
         named = settings.redis_url
         async with nullcontext(named.get_secret_value()) if named else private_redis() as url:
             # The bot listens while the worker loads; what is posted meanwhile waits in the backlog.
-            await race(serve(settings, token=token, redis_url=url), host_worker(url))
+            await race(serve(settings, redis_url=url), host_worker(url))
 
     run_until_stopped(everything())
 
 
 def bot() -> None:
     """Start the bot alone, for workers that run elsewhere."""
-    from memewarden.bot.service import serve
+    from memewarden.bot.service import platforms, serve
     from memewarden.workers.lifetime import run_until_stopped
 
     settings = Settings()
-    token = _required(settings.discord_token, GET_A_TOKEN)
-    redis_url = _required(settings.redis_url, SHARE_A_REDIS)
-    run_until_stopped(serve(settings, token=token, redis_url=redis_url))
+    if not platforms(settings):
+        raise MissingSetting(GET_A_TOKEN)
+    run_until_stopped(serve(settings, redis_url=_shared_redis(settings)))
 
 
 def worker() -> None:
@@ -66,7 +64,7 @@ def worker() -> None:
     from memewarden.workers.queue import connect
 
     settings = Settings()
-    connection = connect(_required(settings.redis_url, SHARE_A_REDIS))
+    connection = connect(_shared_redis(settings))
 
     from memewarden.models.judge import Judge
     from memewarden.workers.worker import work
@@ -74,7 +72,7 @@ def worker() -> None:
     work(connection, Judge.load(settings))
 
 
-def _required(setting: SecretStr | None, advice: str) -> str:
-    if not setting:
-        raise MissingSetting(advice)
-    return setting.get_secret_value()
+def _shared_redis(settings: Settings) -> str:
+    if not settings.redis_url:
+        raise MissingSetting(SHARE_A_REDIS)
+    return settings.redis_url.get_secret_value()

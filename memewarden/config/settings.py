@@ -3,11 +3,11 @@
 import os
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from platformdirs import user_cache_path, user_config_path, user_data_path
 from pydantic import Field, PositiveInt, SecretStr, field_validator, model_validator
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 OcrEngine = Literal["rapidocr", "tesseract"]
 
@@ -28,6 +28,7 @@ class Settings(BaseSettings):
     )
 
     discord_token: SecretStr | None = None
+    discord_servers: Annotated[frozenset[int], NoDecode] = frozenset()
     redis_url: SecretStr | None = None
 
     # macOS has one folder for both data and configuration, so the data goes a level down.
@@ -53,6 +54,11 @@ class Settings(BaseSettings):
                     f"Did you mean {PREFIX}{closest.upper()}?"
                 )
         return {name: value for name, value in given.items() if value is not None}
+
+    @field_validator("discord_servers", mode="before")
+    @classmethod
+    def _split(cls, ids: object) -> object:
+        return ids.replace(",", " ").split() if isinstance(ids, str) else ids
 
     @field_validator("data_dir", "key_file", "model_dir", "cache_dir")
     @classmethod

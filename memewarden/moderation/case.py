@@ -1,32 +1,46 @@
 """A case: one post, what was found in it, and what is being done about it."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
-from typing import Self
 
 from memewarden.moderation.assessment import Outcome
-from memewarden.moderation.decision import Decision, decide, gravest
-from memewarden.moderation.policy import Action, Policy
+from memewarden.moderation.community import Community
+from memewarden.moderation.decision import Decision
+from memewarden.moderation.explanation import Explanation
+from memewarden.moderation.policy import Action
 from memewarden.moderation.post import Post
-
-# A notice needs the removal to have worked, and the card reports on both.
-ORDER_OF_STEPS = (Action.REMOVE, Action.NOTIFY, Action.FLAG)
+from memewarden.moderation.review import Review
 
 
-@dataclass(frozen=True)
-class Community:
-    """A server or subreddit that has been set up, with the policy now in force."""
+class FollowUp(StrEnum):
+    """What only a ruling or an appeal can ask for."""
 
-    id: int
-    review_channel: str
-    policy_id: int
-    policy: Policy
+    RELEASE = "release"  # Lift the timeout.
+    ACQUIT = "acquit"  # Tell the author that the action was withdrawn.
+    UPHOLD = "uphold"  # Tell the author that the appeal was lost.
+    APPEAL = "appeal"  # Tell the moderators of an appeal.
+
+
+Task = Action | FollowUp
+
+# A notice needs the removal to have worked, and the card reports on all that comes before it.
+ORDER_OF_TASKS: tuple[Task, ...] = (
+    Action.REMOVE,
+    Action.TIMEOUT,
+    Action.LOCK,
+    Action.FLAIR,
+    Action.NOTIFY,
+    FollowUp.RELEASE,
+    FollowUp.ACQUIT,
+    FollowUp.UPHOLD,
+    Action.FLAG,
+    FollowUp.APPEAL,
+)
 
 
 class StepState(StrEnum):
-    """How far an action has got."""
+    """How far a task has got."""
 
     PENDING = "pending"
     DONE = "done"
@@ -36,12 +50,16 @@ class StepState(StrEnum):
 
 @dataclass(frozen=True)
 class Step:
-    """One action on one case. `reference` is the platform's id for a message that it sent."""
+    """One task on one case.
+
+    `reference` is the platform's id for what it made. `serial` differs when a task is due anew.
+    """
 
     state: StepState
     first_tried_at: datetime | None = None
     reference: str | None = None
     problem: str | None = None
+    serial: int = 0
 
 
 @dataclass(frozen=True)
@@ -52,39 +70,40 @@ class Verdict:
     decision: Decision
     shadow: bool
 
-    @classmethod
-    def reach(cls, policy: Policy, outcomes: Sequence[Outcome]) -> Self:
-        """Let the gravest image decide."""
-        position = gravest(policy, outcomes)
-        return cls(position, decide(policy, outcomes[position]), policy.mode == "shadow")
-
-    def plan(self) -> dict[Action, StepState]:
-        """Return the steps to record. In shadow mode only a card is due."""
-        actions = self.decision.actions
-        if self.shadow and actions:
-            return dict.fromkeys(actions, StepState.SKIPPED) | {Action.FLAG: StepState.PENDING}
-        return dict.fromkeys(actions, StepState.PENDING)
-
 
 @dataclass(frozen=True)
 class JudgedImage:
-    """One image of a post. `evidence` is a reduced JPEG copy, kept only if it drew an action."""
+    """One image of a post.
+
+    `evidence` is a reduced JPEG copy, kept only if the image drew an action. `boxed` is that copy
+    with what drove the score marked on it. `features` mean something only to a worker.
+    """
 
     name: str
     outcome: Outcome
     evidence: bytes | None
+    features: bytes | None = None
+    explanation: Explanation | None = None
+    boxed: bytes | None = None
+    purged: bool = False
 
 
 @dataclass(frozen=True)
 class Case:
-    """A post that has been decided."""
+    """A post that has been decided. One that drew an action has a number in its community."""
 
     id: str
+    number: int | None
+    revision: int
+    decided_at: datetime
     post: Post
-    review_channel: str
+    community: Community
     images: tuple[JudgedImage, ...]
     verdict: Verdict
-    steps: dict[Action, Step]
+    steps: dict[Task, Step]
+    review: Review
+    awaits_keywords: bool
+    earlier_confirmed: tuple[int, ...]
 
     @property
     def deciding_image(self) -> JudgedImage:
@@ -92,11 +111,15 @@ class Case:
         return self.images[self.verdict.position]
 
     @property
-    def next_action(self) -> Action | None:
-        """The first action that is still to be carried out."""
-        pending = {action for action, step in self.steps.items() if step.state == StepState.PENDING}
-        return next((action for action in ORDER_OF_STEPS if action in pending), None)
+    def next_task(self) -> Task | None:
+        """The first task that is still to be carried out."""
+        return next((task for task in ORDER_OF_TASKS if self.has(task, StepState.PENDING)), None)
 
-    def has(self, action: Action, state: StepState) -> bool:
-        """Whether the case has this action, in this state."""
-        return action in self.steps and self.steps[action].state == state
+    @property
+    def card(self) -> str | None:
+        """The platform's reference to the case's card, if it has one."""
+        return self.steps[Action.FLAG].reference if Action.FLAG in self.steps else None
+
+    def has(self, task: Task, state: StepState) -> bool:
+        """Whether the case has this task, in this state."""
+        return task in self.steps and self.steps[task].state == state

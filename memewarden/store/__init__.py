@@ -6,10 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from memewarden.store.actions import Actions
-from memewarden.store.backlog import Backlog
+from memewarden.store.backlog import Backlog, Unexplained
 from memewarden.store.cases import Cases
 from memewarden.store.communities import Communities
+from memewarden.store.cursors import Cursors
 from memewarden.store.database import open_database
+from memewarden.store.privacy import Privacy
+from memewarden.store.raids import Raids
+from memewarden.store.reviews import Reviews
 
 
 @dataclass(frozen=True)
@@ -17,9 +21,14 @@ class Store:
     """The parts of one open database. Each call on them is a transaction, and blocks."""
 
     communities: Communities
+    cursors: Cursors
     cases: Cases
     backlog: Backlog
+    unexplained: Unexplained
     actions: Actions
+    reviews: Reviews
+    raids: Raids
+    privacy: Privacy
 
 
 @contextmanager
@@ -28,7 +37,12 @@ def open_store(data_dir: Path, key_file: Path) -> Iterator[Store]:
     with open_database(data_dir, key_file) as (sessions, cipher):
         yield Store(
             Communities(sessions),
+            Cursors(sessions),
             Cases(sessions, cipher),
             Backlog(sessions, cipher),
+            Unexplained(sessions, cipher),
             Actions(sessions),
+            Reviews(sessions, cipher),
+            Raids(sessions, cipher),
+            Privacy(sessions, cipher),
         )

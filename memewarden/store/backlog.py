@@ -1,17 +1,23 @@
-"""The originals that wait to be judged, and whose turn it is."""
+"""The images that wait for a worker, to be judged or explained, and whose turn it is."""
 
 from dataclasses import dataclass
+from typing import ClassVar, Generic, TypeVar
 
-from sqlalchemy import delete, func, select, update
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from memewarden.moderation.assessment import Outcome
+from memewarden.moderation.explanation import Explanation
 from memewarden.moderation.policy import Policy
-from memewarden.store.cases import OUTCOME
+from memewarden.moderation.post import Post
 from memewarden.store.cipher import Cipher
 from memewarden.store.communities import load_community
 from memewarden.store.database import Sessions
-from memewarden.store.schema import BacklogRow, CommunityRow, ImageRow
+from memewarden.store.records import OUTCOME, read_post
+from memewarden.store.schema import BacklogRow, CommunityRow, UnexplainedRow, now
+from memewarden.store.steps import touch
+
+R = TypeVar("R", BacklogRow, UnexplainedRow)
 
 
 @dataclass(frozen=True)
@@ -24,33 +30,51 @@ class Ticket:
 
 
 @dataclass(frozen=True)
-class Backlog:
-    """Every image that has no outcome yet."""
+class _Line(Generic[R]):
+    """A table of waiting images. Any of them can be erased while a worker has it."""
+
+    table: ClassVar[type]
 
     sessions: Sessions
     cipher: Cipher
 
     def admit(self, limit: int) -> list[Ticket]:
-        """Admit images, communities in turn, until `limit` are in; return all that are in."""
+        """Admit images until `limit` are in, and return all that are in."""
         with self.sessions.begin() as session:
-            admitted = select(BacklogRow).filter_by(admitted=True).order_by(BacklogRow.image_id)
-            rows = list(session.scalars(admitted))
-            while len(rows) < limit and (row := _admit_next(session)):
+            admitted = select(self.table).filter_by(admitted=True).order_by("image_id")
+            rows: list[R] = list(session.scalars(admitted))
+            while len(rows) < limit and (row := self._next(session)):
+                row.admitted = True
                 rows.append(row)
             return [Ticket(row.image_id, row.image.case_id, row.failures) for row in rows]
-
-    def read(self, ticket: Ticket) -> tuple[bytes, Policy]:
-        """Return the original, and its community's policy."""
-        with self.sessions.begin() as session:
-            row = session.get_one(BacklogRow, ticket.image_id)
-            policy = load_community(session, row.community_id).policy
-            return self.cipher.unseal(row.original), policy
 
     def count_failure(self, ticket: Ticket) -> None:
         """Note that one more job for this image has failed."""
         with self.sessions.begin() as session:
-            row = update(BacklogRow).filter_by(image_id=ticket.image_id)
-            session.execute(row.values(failures=ticket.failures + 1))
+            if row := self._row(session, ticket):
+                row.failures += 1
+
+    def _next(self, session: Session) -> R | None:
+        raise NotImplementedError
+
+    def _row(self, session: Session, ticket: Ticket) -> R | None:
+        # SQLite gives a deleted image's id to the next one.
+        row: R | None = session.get(self.table, ticket.image_id)
+        return row if row and row.image.case_id == ticket.case_id else None
+
+
+class Backlog(_Line[BacklogRow]):
+    """Every image that has no outcome yet."""
+
+    table = BacklogRow
+
+    def read(self, ticket: Ticket) -> tuple[bytes, Policy] | None:
+        """Return the original, and its community's policy."""
+        with self.sessions.begin() as session:
+            if not (row := self._row(session, ticket)):
+                return None
+            policy = load_community(session, row.community_id).policy
+            return self.cipher.unseal(row.original), policy
 
     def finish(
         self,
@@ -58,29 +82,66 @@ class Backlog:
         outcome: Outcome,
         *,
         evidence: bytes | None = None,
+        features: bytes | None = None,
         model_version: str | None = None,
     ) -> None:
         """Record an image's outcome, and delete its original."""
-        judged = update(ImageRow).values(
-            outcome=self.cipher.seal(OUTCOME.dump_json(outcome)),
-            evidence=evidence and self.cipher.seal(evidence),
-            model_version=model_version,
-        )
         with self.sessions.begin() as session:
-            session.execute(judged.filter_by(id=ticket.image_id))
-            session.execute(delete(BacklogRow).filter_by(image_id=ticket.image_id))
+            if row := self._row(session, ticket):
+                image = row.image
+                image.outcome = self.cipher.seal(OUTCOME.dump_json(outcome))
+                # An image that is settled already was ruled on while it waited.
+                image.evidence = None if image.settled else self.cipher.seal_if_any(evidence)
+                image.features = self.cipher.seal_if_any(features)
+                image.model_version, image.judged_at = model_version, now()
+                session.delete(row)
+
+    def _next(self, session: Session) -> BacklogRow | None:
+        """Return the oldest image of the community whose last turn was longest ago."""
+        waiting = select(BacklogRow).filter_by(admitted=False)
+        has_waiting = waiting.filter_by(community_id=CommunityRow.id).exists()
+        in_turn = select(CommunityRow).order_by(CommunityRow.last_turn, CommunityRow.id)
+        community = session.scalar(in_turn.where(has_waiting).limit(1))
+        if community is None:
+            return None
+        community.last_turn = session.scalars(select(func.max(CommunityRow.last_turn))).one() + 1
+        oldest = waiting.filter_by(community_id=community.id).order_by(BacklogRow.image_id)
+        return session.scalars(oldest.limit(1)).one()
 
 
-def _admit_next(session: Session) -> BacklogRow | None:
-    """Admit the oldest image of the community whose last turn was longest ago."""
-    waiting = select(BacklogRow).filter_by(admitted=False)
-    has_waiting = waiting.filter_by(community_id=CommunityRow.id).exists()
-    in_turn = select(CommunityRow).order_by(CommunityRow.last_turn, CommunityRow.id)
-    community = session.scalar(in_turn.where(has_waiting).limit(1))
-    if community is None:
-        return None
-    community.last_turn = session.scalars(select(func.max(CommunityRow.last_turn))).one() + 1
-    oldest = waiting.filter_by(community_id=community.id).order_by(BacklogRow.image_id)
-    row = session.scalars(oldest.limit(1)).one()
-    row.admitted = True
-    return row
+class Unexplained(_Line[UnexplainedRow]):
+    """Every image that drew an action and has no keywords yet."""
+
+    table = UnexplainedRow
+
+    def read(self, ticket: Ticket) -> tuple[bytes, bytes | None, Policy, Post] | None:
+        """Return the evidence, its features, its community's policy and its post."""
+        with self.sessions.begin() as session:
+            row = self._row(session, ticket)
+            if not (row and row.image.evidence):
+                return None
+            return (
+                self.cipher.unseal(row.image.evidence),
+                self.cipher.unseal_if_any(row.image.features),
+                load_community(session, row.community_id).policy,
+                read_post(self.cipher, row.image.case),
+            )
+
+    def finish(
+        self, ticket: Ticket, explanation: Explanation | None = None, boxed: bytes | None = None
+    ) -> None:
+        """Record an image's explanation, or that it will have none."""
+        with self.sessions.begin() as session:
+            if row := self._row(session, ticket):
+                if explanation:
+                    row.image.explanation = self.cipher.seal(explanation.model_dump_json().encode())
+                    row.image.boxed = self.cipher.seal_if_any(boxed)
+                touch(row.image.case)
+                session.delete(row)
+
+    def _next(self, session: Session) -> UnexplainedRow | None:
+        """Return the oldest image of the community with the fewest, so that a raid waits alone."""
+        oldest = func.min(UnexplainedRow.image_id)
+        waiting = select(oldest).filter_by(admitted=False).group_by(UnexplainedRow.community_id)
+        image_id = session.scalar(waiting.order_by(func.count(), oldest).limit(1))
+        return session.get(UnexplainedRow, image_id) if image_id else None

@@ -1,24 +1,29 @@
-"""Cases, from the day they are opened to the day they expire."""
+"""Open cases, decide them, and look them up."""
 
+import hashlib
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
-from pydantic import TypeAdapter
-from sqlalchemy import delete, or_, select
+from sqlalchemy import delete, select
+from sqlalchemy.orm import Session, selectinload
 
 from memewarden.moderation.assessment import NotScanned, Outcome
-from memewarden.moderation.case import Case, Community, JudgedImage, Step, StepState, Verdict
-from memewarden.moderation.decision import Decision, decide
-from memewarden.moderation.policy import Action
+from memewarden.moderation.case import Case
+from memewarden.moderation.community import Community
+from memewarden.moderation.decision import decide
 from memewarden.moderation.post import Post
+from memewarden.moderation.review import Resolution
 from memewarden.store.cipher import Cipher
-from memewarden.store.communities import load_community
 from memewarden.store.database import Sessions
-from memewarden.store.schema import ActionRow, BacklogRow, CaseRow, ImageRow, now
+from memewarden.store.records import OUTCOME, read_case, read_outcome, read_post
+from memewarden.store.schema import BacklogRow, CaseRow, CommunityRow, ImageRow, now
+from memewarden.store.settling import settle
 
-OUTCOME: TypeAdapter[Outcome] = TypeAdapter(Outcome)
+# Emoji and raids repeat one file. Short, so that a new model soon has its say.
+REUSE_FOR = timedelta(hours=1)
+_REUSED = ("outcome", "evidence", "features", "explanation", "boxed", "model_version", "judged_at")
 
 
 @dataclass(frozen=True)
@@ -31,96 +36,119 @@ class NewImage:
 
 
 @dataclass(frozen=True)
+class PastPost:
+    """What a policy needs to know of a decided case, and how moderators ended it."""
+
+    post: Post
+    outcomes: list[Outcome]
+    resolution: Resolution | None
+
+
+@dataclass(frozen=True)
 class Cases:
     """Every case that has not expired."""
 
     sessions: Sessions
     cipher: Cipher
 
-    def open(self, community: Community, post: Post, images: Sequence[NewImage]) -> str:
-        """Save a post and put its images in the backlog, once, and return the case's id."""
-        seal = self.cipher.seal
+    def known_images(self, community: Community, post_id: str) -> set[str]:
+        """Return the platform's ids of the images that a post's case has already."""
+        ids = select(ImageRow.external_id).join(CaseRow)
+        with self.sessions.begin() as session:
+            return set(session.scalars(ids.filter_by(community_id=community.id, post_id=post_id)))
+
+    def open(
+        self,
+        community: Community,
+        post: Post,
+        images: Sequence[NewImage],
+        *,
+        reported_by: str | None = None,
+    ) -> str:
+        """Save a post as one case, put its new images in the backlog, and return the case's id.
+
+        A reported post is flagged whatever its score, and is judged afresh if it had passed.
+        """
         keys = {"community_id": community.id, "post_id": post.id}
         with self.sessions.begin() as session:
-            if known := session.scalar(select(CaseRow.id).filter_by(**keys)):
-                return known
-            # A random id is never reused as a job id or a nonce, even by a new database.
-            case = CaseRow(id=secrets.token_hex(10), author_id=post.author, **keys)
-            case.post = seal(post.model_dump_json().encode())
-            session.add(case)
-            for position, image in enumerate(images):
-                name = seal(image.name.encode())
-                row = ImageRow(position=position, external_id=image.external_id, name=name)
-                case.images.append(row)
-                if isinstance(image.content, NotScanned):
-                    row.outcome = seal(OUTCOME.dump_json(image.content))
-                else:
-                    original = seal(image.content)
-                    session.add(BacklogRow(image=row, community_id=community.id, original=original))
+            if reported_by:
+                session.execute(delete(CaseRow).filter_by(**keys, number=None))
+            case = session.scalar(select(CaseRow).filter_by(**keys))
+            if case is None:
+                # A random id is never reused as a job id or a nonce, even by a new database.
+                case = CaseRow(id=secrets.token_hex(10), author_id=post.author, **keys)
+                case.post = self.cipher.seal(post.model_dump_json().encode())
+                case.late, case.reported_by = post.late, reported_by
+                session.add(case)
+                session.get_one(CommunityRow, community.id).posts_scanned += 1
+            for image in images:
+                if all(row.external_id != image.external_id for row in case.images):
+                    self._add_image(session, community, post, case, image)
             return case.id
 
     def settle(self) -> None:
-        """Decide the open cases whose images are all judged.
-
-        The policy now in force decides. Its actions are recorded, and needless evidence goes.
-        """
+        """Decide the cases that have new images, once all of those are judged."""
+        undecided = select(CaseRow.id).filter_by(state="open")
+        edited = select(ImageRow.case_id).filter_by(settled=False)
         unjudged = CaseRow.images.any(ImageRow.outcome.is_(None))
+        ready = select(CaseRow).where(CaseRow.id.in_(undecided.union(edited)), ~unjudged)
         with self.sessions.begin() as session:
-            cases = session.scalars(select(CaseRow).filter_by(state="open").where(~unjudged)).all()
-            for case in cases:
-                self._settle(case, load_community(session, case.community_id))
+            for case in session.scalars(ready.order_by(CaseRow.created_at)).all():
+                settle(session, self.cipher, case)
 
     def get(self, case_id: str) -> Case | None:
-        """Return a case, unless it is undecided or has expired."""
-        unseal = self.cipher.unseal
+        """Return a case, unless it is undecided or gone."""
         with self.sessions.begin() as session:
             case = session.get(CaseRow, case_id)
-            if case is None or case.deciding_position is None:
-                return None
-            steps = {Action(row.action): _step(row) for row in case.actions}
-            decision = Decision(actions=tuple(steps), rule=case.rule)
-            assert case.community.review_channel is not None
-            return Case(
-                id=case.id,
-                post=Post.model_validate_json(unseal(case.post)),
-                review_channel=case.community.review_channel,
-                images=tuple(map(self._judged, case.images)),
-                verdict=Verdict(case.deciding_position, decision, bool(case.shadow)),
-                steps=steps,
-            )
+            return read_case(session, self.cipher, case) if case and case.decided_at else None
 
-    def expire(self, *, allowed: timedelta, flagged: timedelta) -> None:
-        """Delete the cases past these ages. An undecided case counts as flagged."""
-        opened = CaseRow.created_at
-        expired = or_(
-            CaseRow.flagged.is_(False) & (opened < now() - allowed),
-            (CaseRow.flagged.is_(True) | CaseRow.flagged.is_(None)) & (opened < now() - flagged),
-        )
+    def find(self, community: Community, **key: str | int) -> str | None:
+        """Return the id of a community's case, decided or not, by `post_id`, `number` or `id`."""
         with self.sessions.begin() as session:
-            session.execute(delete(CaseRow).where(expired))
+            return session.scalar(select(CaseRow.id).filter_by(community_id=community.id, **key))
 
-    def _settle(self, case: CaseRow, community: Community) -> None:
-        outcomes = [self._outcome(image) for image in case.images]
-        verdict = Verdict.reach(community.policy, outcomes)
-        case.policy_id = community.policy_id
-        case.deciding_position = verdict.position
-        case.rule = verdict.decision.rule
-        case.shadow = verdict.shadow
-        case.actions = [ActionRow(action=a, state=state) for a, state in verdict.plan().items()]
-        case.flagged = bool(case.actions)
-        case.state, case.due_at = ("acting", now()) if case.flagged else ("closed", None)
-        for image, outcome in zip(case.images, outcomes, strict=True):
-            if not decide(community.policy, outcome).actions:
-                image.evidence = None
+    def recent(self, community: Community, limit: int) -> list[PastPost]:
+        """Return a community's newest decided cases."""
+        decided = (
+            select(CaseRow).filter_by(community_id=community.id).where(CaseRow.state != "open")
+        )
+        newest = decided.order_by(CaseRow.created_at.desc()).limit(limit)
+        with self.sessions.begin() as session:
+            return [
+                PastPost(
+                    read_post(self.cipher, case),
+                    [read_outcome(self.cipher, image) for image in case.images],
+                    Resolution(case.resolution) if case.resolution else None,
+                )
+                for case in session.scalars(newest.options(selectinload(CaseRow.images)))
+            ]
 
-    def _outcome(self, image: ImageRow) -> Outcome:
-        assert image.outcome is not None
-        return OUTCOME.validate_json(self.cipher.unseal(image.outcome))
+    def _add_image(
+        self, session: Session, community: Community, post: Post, case: CaseRow, image: NewImage
+    ) -> None:
+        name = self.cipher.seal(image.name.encode())
+        row = ImageRow(position=len(case.images), external_id=image.external_id, name=name)
+        case.images.append(row)
+        if isinstance(image.content, NotScanned):
+            row.outcome = self.cipher.seal(OUTCOME.dump_json(image.content))
+            return
+        row.digest = hashlib.sha256(image.content).hexdigest()
+        twin = _judged_twin(session, community, row.digest)
+        # A twin that was allowed has no picture left to show.
+        if twin and (twin.evidence or not self._would_act(community, post, case, twin)):
+            for column in _REUSED:
+                setattr(row, column, getattr(twin, column))
+        else:
+            original = self.cipher.seal(image.content)
+            session.add(BacklogRow(image=row, community_id=community.id, original=original))
 
-    def _judged(self, image: ImageRow) -> JudgedImage:
-        evidence = image.evidence and self.cipher.unseal(image.evidence)
-        return JudgedImage(self.cipher.unseal(image.name).decode(), self._outcome(image), evidence)
+    def _would_act(self, community: Community, post: Post, case: CaseRow, image: ImageRow) -> bool:
+        decision = decide(community.policy, read_outcome(self.cipher, image), post)
+        return bool(case.reported_by or decision.actions)
 
 
-def _step(row: ActionRow) -> Step:
-    return Step(StepState(row.state), row.first_tried_at, row.reference, row.problem)
+def _judged_twin(session: Session, community: Community, digest: str) -> ImageRow | None:
+    same = select(ImageRow).filter_by(digest=digest, purged=False)
+    fresh = same.where(ImageRow.judged_at > now() - REUSE_FOR, ImageRow.model_version.is_not(None))
+    here = fresh.join(CaseRow).filter_by(community_id=community.id)
+    return session.scalar(here.order_by(ImageRow.id.desc()).limit(1))

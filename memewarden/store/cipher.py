@@ -35,6 +35,14 @@ class Cipher:
         body = 1 + NONCE_BYTES
         return self._aes.decrypt(sealed[1:body], sealed[body:], sealed[:1])
 
+    def seal_if_any(self, plain: bytes | None) -> bytes | None:
+        """Encrypt a value that may be missing."""
+        return self.seal(plain) if plain else None
+
+    def unseal_if_any(self, sealed: bytes | None) -> bytes | None:
+        """Decrypt a value that may be missing."""
+        return self.unseal(sealed) if sealed else None
+
 
 def create_key(key_file: Path) -> None:
     """Write a new key that only this user can read."""

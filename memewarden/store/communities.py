@@ -1,16 +1,36 @@
-"""Communities, and every policy that each has had."""
+"""Communities, their options, and every policy that each has had."""
 
 from dataclasses import dataclass
 from functools import lru_cache
 
-from sqlalchemy import select, update
+from sqlalchemy import delete, func, select, update
 from sqlalchemy.orm import Session
 
 from memewarden.config.presets import DEFAULT_PRESET, preset_text
-from memewarden.moderation.case import Community
-from memewarden.moderation.policy import Policy, parse_policy
+from memewarden.moderation.community import Community, Options, PolicyVersion
+from memewarden.moderation.policy import Action, parse_policy
 from memewarden.store.database import Sessions
-from memewarden.store.schema import CaseRow, CommunityRow, PolicyRow, now
+from memewarden.store.schema import (
+    BacklogRow,
+    CaseRow,
+    CommunityRow,
+    CursorRow,
+    PolicyRow,
+    now,
+)
+from memewarden.store.steps import removals_this_hour, touch
+
+
+@dataclass(frozen=True)
+class Tally:
+    """A community's figures. The first two run from the day on which it was set up."""
+
+    scanned: int
+    flagged: int
+    unreviewed: int
+    unjudged: int
+    cards_overdue: int
+    removals_this_hour: int
 
 
 @dataclass(frozen=True)
@@ -19,15 +39,37 @@ class Communities:
 
     sessions: Sessions
 
-    def knows(self, platform: str, external_id: str) -> bool:
-        """Whether the bot has met a community, set up or not."""
-        with self.sessions.begin() as session:
-            return _find(session, platform, external_id) is not None
+    def meet(self, platform: str, external_id: str, *, invited: bool = False) -> bool:
+        """Note that the bot is in a community, and return whether it is new or was left.
 
-    def meet(self, platform: str, external_id: str) -> None:
-        """Remember a community that is not set up yet."""
+        `invited` records for good that the operator brought the bot there.
+        """
         with self.sessions.begin() as session:
-            _find_or_add(session, platform, external_id)
+            known = _find(session, platform, external_id)
+            is_news = known is None or known.left_at is not None
+            row = known or _add(session, platform, external_id)
+            row.left_at, row.invited = None, row.invited or invited
+            return is_news
+
+    def was_invited(self, platform: str, external_id: str) -> bool:
+        """Whether the operator is on record as having brought the bot to a community."""
+        with self.sessions.begin() as session:
+            row = _find(session, platform, external_id)
+            return bool(row and row.invited)
+
+    def leave(self, platform: str, external_id: str) -> None:
+        """Start the days after which a community's data goes, unless the bot meets it again."""
+        row = update(CommunityRow).filter_by(platform=platform, external_id=external_id)
+        with self.sessions.begin() as session:
+            session.execute(row.filter_by(left_at=None).values(left_at=now()))
+            # What is posted while the bot is not wanted is never caught up on.
+            session.execute(delete(CursorRow).filter_by(platform=platform, community=external_id))
+
+    def present(self, platform: str) -> set[str]:
+        """Return the communities that the bot has met and not left."""
+        here = select(CommunityRow.external_id).filter_by(platform=platform, left_at=None)
+        with self.sessions.begin() as session:
+            return set(session.scalars(here))
 
     def set_up(
         self,
@@ -43,17 +85,43 @@ class Communities:
         `policy` is a preset's name or a policy file. With neither, the one in force stays.
         """
         with self.sessions.begin() as session:
-            row = _find_or_add(session, platform, external_id)
+            row = _find(session, platform, external_id) or _add(session, platform, external_id)
             if policy is None and row.review_channel is None:
                 policy = DEFAULT_PRESET
-            if isinstance(policy, str):
-                session.add(PolicyRow(community_id=row.id, set_by=set_by, preset=policy))
-            elif isinstance(policy, bytes):
-                session.add(PolicyRow(community_id=row.id, set_by=set_by, source=policy))
+            if policy is not None:
+                _add_policy(session, row, policy, set_by)
             row.review_channel = review_channel
             # Cards that the old channel refused need not wait any longer.
             waiting = update(CaseRow).filter_by(state="acting", community_id=row.id)
             session.execute(waiting.values(due_at=now()))
+            return load_community(session, row.id)
+
+    def set_policy(self, community: Community, policy: str | bytes, *, set_by: str) -> Community:
+        """Put a preset or a policy file in force, or raise InvalidPolicy and change nothing."""
+        with self.sessions.begin() as session:
+            _add_policy(session, session.get_one(CommunityRow, community.id), policy, set_by)
+            return load_community(session, community.id)
+
+    def history(self, community: Community) -> list[PolicyVersion]:
+        """Return every policy that a community has had. The last is in force."""
+        versions = select(PolicyRow).filter_by(community_id=community.id).order_by(PolicyRow.id)
+        with self.sessions.begin() as session:
+            return [
+                PolicyVersion(number, row.preset, _text(row), row.set_by, row.created_at)
+                for number, row in enumerate(session.scalars(versions), 1)
+            ]
+
+    def configure(self, community: Community, **changes: object) -> Community:
+        """Change some of a community's options."""
+        with self.sessions.begin() as session:
+            row = session.get_one(CommunityRow, community.id)
+            before = Options.model_validate(row.options)
+            after = Options.model_validate(row.options | changes)
+            row.options = after.model_dump(mode="json")
+            if after.pictures != before.pictures:
+                flagged = select(CaseRow).filter_by(community_id=row.id, flagged=True)
+                for case in session.scalars(flagged):
+                    touch(case)
             return load_community(session, row.id)
 
     def get(self, platform: str, external_id: str) -> Community | None:
@@ -62,6 +130,26 @@ class Communities:
             row = _find(session, platform, external_id)
             return load_community(session, row.id) if row and row.review_channel else None
 
+    def tally(self, community: Community) -> Tally:
+        """Count what has been done in a community, and what waits."""
+        cases = select(func.count()).select_from(CaseRow).filter_by(community_id=community.id)
+        images = select(func.count()).select_from(BacklogRow).filter_by(community_id=community.id)
+        unreviewed = cases.where(
+            CaseRow.actions.any(action=Action.FLAG),
+            CaseRow.resolution.is_(None) | (CaseRow.appeal == "open"),
+        )
+        overdue = cases.filter_by(state="acting").where(CaseRow.postponements > 0)
+        with self.sessions.begin() as session:
+            row = session.get_one(CommunityRow, community.id)
+            return Tally(
+                scanned=row.posts_scanned,
+                flagged=row.posts_flagged,
+                unreviewed=session.scalars(unreviewed).one(),
+                unjudged=session.scalars(images).one(),
+                cards_overdue=session.scalars(overdue).one(),
+                removals_this_hour=len(removals_this_hour(session, row.id)),
+            )
+
 
 def load_community(session: Session, community_id: int) -> Community:
     """Read a community that has been set up, with its newest policy."""
@@ -69,13 +157,24 @@ def load_community(session: Session, community_id: int) -> Community:
     versions = select(PolicyRow).filter_by(community_id=row.id).order_by(PolicyRow.id.desc())
     newest = session.scalars(versions.limit(1)).one()
     assert row.review_channel is not None
-    return Community(row.id, row.review_channel, newest.id, _parse(newest.preset, newest.source))
+    options = Options.model_validate(row.options)
+    return Community(row.id, row.review_channel, newest.id, _parse(_text(newest)), options)
 
 
-@lru_cache(maxsize=1024)
-def _parse(preset: str | None, source: bytes | None) -> Policy:
+_parse = lru_cache(maxsize=1024)(parse_policy)
+_preset_text = lru_cache(preset_text)
+
+
+def _text(row: PolicyRow) -> bytes:
     # A preset is stored by name, so that its thresholds follow the model of each release.
-    return parse_policy(preset_text(preset) if preset is not None else source or b"")
+    return _preset_text(row.preset) if row.preset is not None else row.source or b""
+
+
+def _add_policy(session: Session, community: CommunityRow, policy: str | bytes, by: str) -> None:
+    given = {"preset" if isinstance(policy, str) else "source": policy}
+    row = PolicyRow(community_id=community.id, set_by=by, **given)
+    parse_policy(_text(row), community.platform)
+    session.add(row)
 
 
 def _find(session: Session, platform: str, external_id: str) -> CommunityRow | None:
@@ -83,10 +182,8 @@ def _find(session: Session, platform: str, external_id: str) -> CommunityRow | N
     return session.scalar(matching)
 
 
-def _find_or_add(session: Session, platform: str, external_id: str) -> CommunityRow:
-    row = _find(session, platform, external_id)
-    if row is None:
-        row = CommunityRow(platform=platform, external_id=external_id)
-        session.add(row)
-        session.flush()
+def _add(session: Session, platform: str, external_id: str) -> CommunityRow:
+    row = CommunityRow(platform=platform, external_id=external_id)
+    session.add(row)
+    session.flush()
     return row

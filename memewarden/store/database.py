@@ -1,7 +1,7 @@
 """Open the database file: migrate it, check its key, and hand out transactions."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from alembic import command
@@ -55,6 +55,12 @@ def connect(path: Path, *, foreign_keys: bool) -> Iterator[Engine]:
         yield engine
     finally:
         engine.dispose()
+
+
+def scrub(sessions: Sessions) -> None:
+    """Empty the write-ahead log, which still holds what was just deleted."""
+    with closing(sessions.kw["bind"].raw_connection()) as connection:
+        connection.cursor().execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
 
 def _migrate(path: Path) -> None:

@@ -1,9 +1,10 @@
 """The tables. A change here needs a migration; docs/architecture.md says how to write one."""
 
 from datetime import UTC, datetime
-from typing import Annotated
+from typing import Annotated, Any
 
 from sqlalchemy import (
+    JSON,
     BigInteger,
     DateTime,
     Dialect,
@@ -83,6 +84,24 @@ class CommunityRow(Row):
     last_turn: Mapped[int] = mapped_column(BigInteger, default=0)
     created_at: Mapped[datetime] = mapped_column(default=now)
 
+    options: Mapped[dict[str, Any]] = mapped_column(JSON, default=dict)
+    invited: Mapped[bool] = mapped_column(default=False)
+    left_at: Mapped[datetime | None]
+    # All that outlives a community's cases.
+    posts_scanned: Mapped[int] = mapped_column(BigInteger, default=0)
+    posts_flagged: Mapped[int] = mapped_column(BigInteger, default=0)
+
+
+class CursorRow(Row):
+    """How far an adapter has read. One that covers a whole platform has "" for its community."""
+
+    __tablename__ = "cursors"
+
+    platform: Mapped[str] = mapped_column(primary_key=True)
+    community: Mapped[str] = mapped_column(primary_key=True)
+    name: Mapped[str] = mapped_column(primary_key=True)
+    value: Mapped[str]
+
 
 class PolicyRow(Row):
     """One version of a community's policy: a preset's name, or a file as it was given."""
@@ -97,8 +116,25 @@ class PolicyRow(Row):
     created_at: Mapped[datetime] = mapped_column(default=now)
 
 
+class RaidRow(Row):
+    """A burst of flagged posts, which share one summary."""
+
+    __tablename__ = "raids"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    community_id: Mapped[int] = mapped_column(owned_by("communities.id"), index=True)
+    started_at: Mapped[datetime] = mapped_column(default=now)
+    last_post_at: Mapped[datetime]
+    reference: Mapped[str | None]
+
+    cases: Mapped[list["CaseRow"]] = relationship(order_by="CaseRow.number")
+
+
 class CaseRow(Row):
-    """One post. It is `open` until decided, `acting` until its steps are over, then `closed`."""
+    """One post. It is `open` until decided, `acting` while anything is due, and else `closed`.
+
+    `revision` counts its changes, and `shown` is the revision that its card shows.
+    """
 
     __tablename__ = "cases"
     __table_args__ = (
@@ -106,6 +142,7 @@ class CaseRow(Row):
         Index(None, "community_id", "author_id"),
         Index(None, "state", "community_id", "due_at"),
         Index(None, "flagged", "created_at"),
+        Index(None, "community_id", "number"),
     )
 
     id: Mapped[str] = mapped_column(primary_key=True)
@@ -121,17 +158,40 @@ class CaseRow(Row):
     rule: Mapped[str | None]
     shadow: Mapped[bool | None]
     flagged: Mapped[bool | None]
+    number: Mapped[int | None]
+    decided_at: Mapped[datetime | None]
+    timeout_seconds: Mapped[int | None]
+    flair: Mapped[str | None]
+    late: Mapped[bool] = mapped_column(default=False)
+
+    reported_by: Mapped[str | None]
+    resolution: Mapped[str | None]
+    resolved_by: Mapped[str | None]
+    appeal: Mapped[str | None]
+    appeal_text: Mapped[Sealed | None]
+    raid_id: Mapped[str | None] = mapped_column(ForeignKey("raids.id"), index=True)
+    # Whether a raid's summary stands in for its card; unknown until the card is due.
+    folded: Mapped[bool | None]
 
     due_at: Mapped[datetime | None]
     postponements: Mapped[int] = mapped_column(default=0)
+    revision: Mapped[int] = mapped_column(default=0)
+    shown: Mapped[int] = mapped_column(default=0)
 
     community: Mapped[CommunityRow] = relationship()
-    images: Mapped[list["ImageRow"]] = relationship(order_by="ImageRow.position")
-    actions: Mapped[list["ActionRow"]] = relationship(order_by="ActionRow.id")
+    images: Mapped[list["ImageRow"]] = relationship(
+        order_by="ImageRow.position", back_populates="case"
+    )
+    actions: Mapped[list["ActionRow"]] = relationship(
+        order_by="ActionRow.id", cascade="all, delete-orphan"
+    )
 
 
 class ImageRow(Row):
-    """One image of a post. It has no outcome while its original is in the backlog."""
+    """One image of a post. It has no outcome while its original is in the backlog.
+
+    It is `settled` once the policy has been applied to it, or a moderator has ruled on its post.
+    """
 
     __tablename__ = "images"
     __table_args__ = (UniqueConstraint("case_id", "position"),)
@@ -144,6 +204,16 @@ class ImageRow(Row):
     model_version: Mapped[str | None]
     outcome: Mapped[Sealed | None]
     evidence: Mapped[Sealed | None] = mapped_column(deferred=True)
+
+    digest: Mapped[str | None] = mapped_column(index=True)
+    judged_at: Mapped[datetime | None]
+    settled: Mapped[bool] = mapped_column(default=False, index=True)
+    purged: Mapped[bool] = mapped_column(default=False)
+    features: Mapped[Sealed | None] = mapped_column(deferred=True)
+    explanation: Mapped[Sealed | None]
+    boxed: Mapped[Sealed | None] = mapped_column(deferred=True)
+
+    case: Mapped[CaseRow] = relationship(back_populates="images")
 
 
 class BacklogRow(Row):
@@ -161,8 +231,21 @@ class BacklogRow(Row):
     image: Mapped[ImageRow] = relationship()
 
 
+class UnexplainedRow(Row):
+    """An image that waits for its keywords."""
+
+    __tablename__ = "unexplained"
+
+    image_id: Mapped[int] = mapped_column(Serial, owned_by("images.id"), primary_key=True)
+    community_id: Mapped[int] = mapped_column(owned_by("communities.id"))
+    admitted: Mapped[bool] = mapped_column(default=False)
+    failures: Mapped[int] = mapped_column(default=0)
+
+    image: Mapped[ImageRow] = relationship()
+
+
 class ActionRow(Row):
-    """One action on one case, recorded before it is attempted."""
+    """One task on one case, recorded before it is attempted. A policy's own is `automatic`."""
 
     __tablename__ = "actions"
     __table_args__ = (UniqueConstraint("case_id", "action"),)
@@ -171,7 +254,47 @@ class ActionRow(Row):
     case_id: Mapped[str] = mapped_column(owned_by("cases.id"))
     action: Mapped[str]
     state: Mapped[str]
-    first_tried_at: Mapped[datetime | None]
+    first_tried_at: Mapped[datetime | None] = mapped_column(index=True)
     finished_at: Mapped[datetime | None]
     reference: Mapped[str | None]
     problem: Mapped[str | None]
+    automatic: Mapped[bool] = mapped_column(default=True)
+    serial: Mapped[int] = mapped_column(default=0)
+
+
+class RulingRow(Row):
+    """A moderator's labels for one image. It outlives its case, and holds no picture or text."""
+
+    __tablename__ = "rulings"
+    __table_args__ = (
+        UniqueConstraint("case_id", "position"),
+        Index(None, "community_id", "author_id"),
+    )
+
+    id: Mapped[RowId]
+    community_id: Mapped[int] = mapped_column(owned_by("communities.id"))
+    case_id: Mapped[str | None] = mapped_column(ForeignKey("cases.id", ondelete="SET NULL"))
+    case_number: Mapped[int]
+    position: Mapped[int]
+    digest: Mapped[str | None]
+    author_id: Mapped[str]
+    moderator_id: Mapped[str]
+    source: Mapped[str]
+    ruled_at: Mapped[datetime]
+
+    hate: Mapped[bool | None]
+    target: Mapped[str | None]
+    stance: Mapped[str | None]
+    humor: Mapped[bool | None]
+
+
+class RetiredCardRow(Row):
+    """A card that must stop showing its case, and the words to show instead."""
+
+    __tablename__ = "retired_cards"
+
+    id: Mapped[RowId]
+    community_id: Mapped[int] = mapped_column(owned_by("communities.id"))
+    reference: Mapped[str]
+    epitaph: Mapped[str]
+    due_at: Mapped[datetime] = mapped_column(default=now, index=True)

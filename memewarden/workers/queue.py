@@ -1,9 +1,10 @@
 """The one RQ queue, as the bot and the workers both see it."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from enum import Enum, auto
+from typing import TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 from redis import Redis, RedisError, ResponseError
@@ -13,26 +14,51 @@ from rq.job import Job, JobStatus
 from memewarden.errors import QueueUnavailable
 from memewarden.moderation.assessment import Outcome
 from memewarden.moderation.decision import Decision
+from memewarden.moderation.explanation import Explanation
 from memewarden.moderation.policy import Policy
+from memewarden.moderation.post import Post
 
 log = logging.getLogger(__name__)
 
-JUDGE = "judge"
+JUDGE, EXPLAIN = "judge", "explain"
 REPLY_SECONDS = 60
 JOB_TIMEOUT_SECONDS = 180
 # Whatever the bot does not come back for is gone from Redis after this long.
 KEEP_SECONDS = 3600
+TRACKED_KEY = "memewarden:jobs"
+_NAMES = ("id", "url", "author", "author_name")
 
 
-class Result(BaseModel):
-    """What a worker found in one image. `evidence` is a reduced JPEG copy."""
-
+class _Message(BaseModel):
     model_config = ConfigDict(frozen=True, ser_json_bytes="base64", val_json_bytes="base64")
+
+
+class Result(_Message):
+    """What a worker found in one image. `evidence` is a reduced JPEG copy."""
 
     outcome: Outcome
     decision: Decision
     evidence: bytes | None
+    features: bytes | None = None
     model_version: str
+
+
+class Explained(_Message):
+    """Why an image got its score. `boxed` is a JPEG copy with what drove the score marked."""
+
+    explanation: Explanation
+    boxed: bytes
+
+
+class Subject(_Message):
+    """What an explain job needs beside its picture. The post's names are left blank."""
+
+    features: bytes | None
+    policy: Policy
+    post: Post | None
+
+
+M = TypeVar("M", bound=_Message)
 
 
 class NoResult(Enum):
@@ -67,32 +93,35 @@ class JobQueue:
         self.connection = connection
         self.rq = Queue("memewarden", connection=connection, serializer="json")
 
-    def submit(self, job_id: str, image: bytes, policy: Policy) -> None:
-        """Queue an image to be judged."""
-        key = _image_key(job_id)
-        self.connection.set(key, image, ex=KEEP_SECONDS + JOB_TIMEOUT_SECONDS)
-        self.rq.enqueue_call(
-            JUDGE,
-            args=(key, policy.model_dump(mode="json")),
-            job_id=job_id,
-            description=JUDGE,
-            timeout=JOB_TIMEOUT_SECONDS,
-            ttl=KEEP_SECONDS,
-            result_ttl=KEEP_SECONDS,
-            failure_ttl=KEEP_SECONDS,
-        )
+    def submit(self, job_id: str, image: bytes, policy: Policy, *, urgent: bool = False) -> None:
+        """Queue an image to be judged. An urgent job goes ahead of all that wait."""
+        self._enqueue(JUDGE, job_id, image, policy, urgent)
 
-    def check(self, job_id: str) -> Result | NoResult:
+    def submit_explanation(
+        self,
+        job_id: str,
+        evidence: bytes,
+        features: bytes | None,
+        policy: Policy,
+        post: Post | None,
+        *,
+        urgent: bool = False,
+    ) -> None:
+        """Queue a judged image to be explained."""
+        nameless = post and post.model_copy(update=dict.fromkeys(_NAMES, ""))
+        subject = Subject(features=features, policy=policy, post=nameless)
+        self._enqueue(EXPLAIN, job_id, evidence, subject, urgent)
+
+    def check(self, job_id: str, kind: type[M]) -> M | NoResult:
         """Return a job's result, or the reason why it has none."""
         job = self.rq.fetch_job(job_id)
         if job is None:
             return NoResult.MISSING
-        status = job.get_status(refresh=False)
-        if status == JobStatus.QUEUED or (status == JobStatus.STARTED and self._is_held(job)):
+        if job.get_status(refresh=False) == JobStatus.QUEUED or self._is_running(job):
             return NoResult.WAITING
         # A worker lets go only after saving its result, so none here means that none will come.
         try:
-            return Result.model_validate_json(job.return_value() or "")
+            return kind.model_validate_json(job.return_value() or "")
         except ValidationError:
             return NoResult.FAILED
 
@@ -108,10 +137,21 @@ class JobQueue:
             yield
 
     def forget(self, job_id: str) -> None:
-        """Delete a job, its image and its result."""
+        """Delete a job, its image and its result. A running job is left for a later sweep."""
         self.connection.delete(_image_key(job_id))
-        if job := self.rq.fetch_job(job_id):
+        job = self.rq.fetch_job(job_id)
+        if job and self._is_running(job):
+            self.connection.sadd(TRACKED_KEY, job_id)
+            return
+        if job:
             job.delete()
+        self.connection.srem(TRACKED_KEY, job_id)
+
+    def sweep(self, wanted: Collection[str]) -> None:
+        """Forget every job but these and the urgent ones, so that an erased image goes too."""
+        for job_id in {bytes(each).decode() for each in self.connection.smembers(TRACKED_KEY)}:
+            if job_id not in wanted:
+                self.forget(job_id)
 
     def worker_pids(self) -> set[int | None]:
         """Return the process ids of the workers that are ready for jobs."""
@@ -127,8 +167,29 @@ class JobQueue:
                     'Start it with --save "" --appendonly no.'
                 )
 
-    def _is_held(self, job: Job) -> bool:
-        """Whether a job's worker lives. One that was cut off in silence lets its key lapse."""
+    def _enqueue(
+        self, name: str, job_id: str, image: bytes, about: BaseModel, urgent: bool
+    ) -> None:
+        key = _image_key(job_id)
+        if not urgent:
+            self.connection.sadd(TRACKED_KEY, job_id)
+        self.connection.set(key, image, ex=KEEP_SECONDS + JOB_TIMEOUT_SECONDS)
+        self.rq.enqueue_call(
+            name,
+            args=(key, about.model_dump_json()),
+            job_id=job_id,
+            description=name,
+            at_front=urgent,
+            timeout=JOB_TIMEOUT_SECONDS,
+            ttl=KEEP_SECONDS,
+            result_ttl=KEEP_SECONDS,
+            failure_ttl=KEEP_SECONDS,
+        )
+
+    def _is_running(self, job: Job) -> bool:
+        """Whether a live worker has a job. One that was cut off in silence lets its key lapse."""
+        if job.get_status(refresh=False) != JobStatus.STARTED:
+            return False
         [(_, holders)] = self.connection.pubsub_numsub(_hold_channel(job.id))
         worker_key = f"{Worker.redis_worker_namespace_prefix}{job.worker_name}"
         return bool(holders and self.connection.exists(worker_key))

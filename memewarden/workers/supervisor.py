@@ -8,7 +8,11 @@ from asyncio.subprocess import PIPE, Process
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from dataclasses import dataclass
+from typing import get_args
 
+from pydantic import SecretStr
+
+from memewarden.config.settings import PREFIX, Settings
 from memewarden.errors import ProcessFailed
 from memewarden.workers.queue import JobQueue, connect
 
@@ -56,10 +60,13 @@ async def supervised(service: Service) -> AsyncIterator[None]:
 
 
 def local_worker(redis_url: str) -> AbstractAsyncContextManager[None]:
-    """Supervise a worker on this machine, which shares this terminal but not the bot's token."""
+    """Supervise a worker on this machine, which shares this terminal but not the bot's secrets."""
     queue = JobQueue(connect(redis_url))
-    # An empty value would let the token in from .env.
-    env = os.environ | {"MEMEWARDEN_REDIS_URL": redis_url, "MEMEWARDEN_DISCORD_TOKEN": "withheld"}
+    fields = Settings.model_fields.items()
+    secrets = (name for name, field in fields if SecretStr in get_args(field.annotation))
+    # An empty value would let a secret in from .env.
+    withheld = {f"{PREFIX}{name.upper()}": "withheld" for name in secrets}
+    env = os.environ | withheld | {f"{PREFIX}REDIS_URL": redis_url}
     service = Service("The worker", WORKER_COMMAND, lambda pid: pid in queue.worker_pids(), env)
     return supervised(service)
 

@@ -4,17 +4,25 @@ import faulthandler
 import logging
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from redis import Redis
 from rq import Queue, SimpleWorker
 from rq.job import Job
 
-from memewarden.models.images import reduced_copy
+from memewarden.models.images import decode, reduced_copy
 from memewarden.moderation.decision import decide
 from memewarden.moderation.policy import Policy
 from memewarden.samples import HARMLESS, png
-from memewarden.workers.queue import JOB_TIMEOUT_SECONDS, JUDGE, JobQueue, Result
+from memewarden.workers.queue import (
+    EXPLAIN,
+    JOB_TIMEOUT_SECONDS,
+    JUDGE,
+    Explained,
+    JobQueue,
+    Result,
+    Subject,
+)
 
 if TYPE_CHECKING:
     from memewarden.models.judge import Judge
@@ -25,19 +33,36 @@ STUCK_AFTER_SECONDS = JOB_TIMEOUT_SECONDS + 30
 MAINTENANCE_SECONDS = 60
 
 
-def judge_image(judge: "Judge", connection: Redis, image_key: str, policy: dict[str, Any]) -> str:
+def judge_image(judge: "Judge", connection: Redis, image_key: str, policy: str) -> str:
     """Judge the image under a key, and return the Result as JSON."""
+    judgement = judge.judge(_fetch(connection, image_key))
+    return Result(
+        outcome=judgement.outcome,
+        decision=decide(Policy.model_validate_json(policy), judgement.outcome),
+        # The bot has the last word, so it may want evidence that this decision does not.
+        evidence=judgement.frame and reduced_copy(judgement.frame),
+        features=judgement.features,
+        model_version=judge.version,
+    ).model_dump_json()
+
+
+def explain_image(judge: "Judge", connection: Redis, image_key: str, about: str) -> str:
+    """Explain the evidence under a key, and return what was Explained as JSON."""
+    subject = Subject.model_validate_json(about)
+    [frame] = decode(_fetch(connection, image_key))
+    explanation, boxed = judge.explain(
+        frame,
+        subject.features,
+        lambda assessment: bool(decide(subject.policy, assessment, subject.post).actions),
+    )
+    return Explained(explanation=explanation, boxed=reduced_copy(boxed)).model_dump_json()
+
+
+def _fetch(connection: Redis, image_key: str) -> bytes:
     data = connection.get(image_key)
     if not isinstance(data, bytes):
         raise LookupError(f"Redis no longer holds {image_key}")
-    judgement = judge.judge(data)
-    return Result(
-        outcome=judgement.outcome,
-        decision=decide(Policy.model_validate(policy), judgement.outcome),
-        # The bot has the last word, so it may want evidence that this decision does not.
-        evidence=judgement.frame and reduced_copy(judgement.frame),
-        model_version=judge.version,
-    ).model_dump_json()
+    return data
 
 
 class WatchedWorker(SimpleWorker):
@@ -58,7 +83,14 @@ class WatchedWorker(SimpleWorker):
 
 def work(connection: Redis, judge: "Judge") -> None:
     """Serve the queue until SIGINT or SIGTERM, and finish the job in hand."""
-    handlers = {JUDGE: partial(judge_image, judge, connection)}
+    handlers = {
+        JUDGE: partial(judge_image, judge, connection),
+        EXPLAIN: partial(explain_image, judge, connection),
+    }
+    try:
+        judge.warm_explainer()
+    except Exception as error:
+        log.warning("Images will be judged, but keywords may be missing: %s", error)
 
     class HandledJob(Job):
         """A job that names one of the handlers, not a function to import."""

@@ -3,6 +3,7 @@ from contextlib import suppress
 
 import pytest
 import pytest_asyncio
+from pydantic import SecretStr
 
 from memewarden.bot.service import serve
 from memewarden.workers.private_redis import private_redis
@@ -18,10 +19,11 @@ class Bot:
     """The whole bot, as a task of the test's own loop."""
 
     def __init__(self, discord, settings, redis_url):
-        self.discord, self.settings, self.redis_url = discord, settings, redis_url
+        self.discord, self.redis_url = discord, redis_url
+        self.settings = settings.model_copy(update={"discord_token": SecretStr(TOKEN)})
 
     async def start(self):
-        self.task = asyncio.create_task(serve(self.settings, token=TOKEN, redis_url=self.redis_url))
+        self.task = asyncio.create_task(serve(self.settings, redis_url=self.redis_url))
         await eventually(
             lambda: self.discord.connected or (self.task.done() and self.task.result())
         )

@@ -108,5 +108,10 @@ async def test_no_other_host_is_contacted_directly_or_by_redirect(fetch):
     async with RawTestServer(note) as other:
         url = str(other.make_url("/a.png"))
         assert "media hosts" in (await fetch(None, url=url)).reason
-        assert "302" in (await fetch(answer(302, Location=url))).reason
+        assert "media hosts" in (await fetch(answer(302, Location=url))).reason
     assert visits == []
+
+
+async def test_a_redirect_within_the_media_hosts_is_followed_but_not_for_ever(fetch, discord):
+    assert await fetch(answer(302, Location=discord.upload(PNG)["url"])) == PNG
+    assert "too often" in (await fetch(answer(307, Location=""))).reason

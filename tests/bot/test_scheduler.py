@@ -41,6 +41,8 @@ async def test_wiping_redis_loses_nothing_however_often(scheduler, store, queue,
         queue.connection.flushall()
     async with fake_worker(redis_url):
         case = await decided(scheduler, case_id)
+        await eventually(lambda: scheduler.step() and not store.cases.get(case_id).awaits_keywords)
+        await eventually(lambda: scheduler.step() or not queue.connection.keys(f"*{case_id}*"))
     assert case.deciding_image.outcome.hate == 0.7
     assert queue.connection.keys(f"*{case_id}*") == []
 
@@ -54,5 +56,5 @@ async def test_an_image_that_breaks_workers_is_flagged_and_holds_up_no_other(
     async with fake_worker(redis_url):
         case, other = await decided(scheduler, poison), await decided(scheduler, innocent)
     assert case.deciding_image.outcome == NotScanned(reason="the worker failed on it 3 times")
-    assert case.next_action == Action.FLAG
+    assert case.next_task == Action.FLAG
     assert other.deciding_image.outcome.hate == 0.1

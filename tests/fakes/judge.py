@@ -5,12 +5,17 @@ import json
 import os
 import signal
 import time
+from pathlib import Path
 from types import SimpleNamespace
 
 from PIL import Image, PngImagePlugin
 
 from memewarden.errors import ModelUnavailable
 from memewarden.moderation.assessment import Assessment, NotScanned
+from memewarden.moderation.explanation import Explanation
+
+KEYWORDS = ("contempt", "outsiders")
+BOX_COLOUR = (255, 0, 0)
 
 
 def assessment(hate, text=""):
@@ -24,9 +29,13 @@ def assessment(hate, text=""):
 
 
 def picture(hate=0.0, *, text="", colour="grey", fault=None):
-    """Return a PNG that the fake judge gives this score, or on which it has this fault."""
+    """Return a PNG that the fake judge gives this score, or on which it has this fault.
+
+    The faults are raise, break, die and hang while judging, and unexplained while explaining.
+    A Path as the fault holds the explanation back until that file exists.
+    """
     notes = PngImagePlugin.PngInfo()
-    notes.add_text("script", json.dumps({"hate": hate, "text": text, "fault": fault}))
+    notes.add_text("script", json.dumps({"hate": hate, "text": text, "fault": fault}, default=str))
     file = io.BytesIO()
     Image.new("RGB", (64, 64), colour).save(file, "PNG", pnginfo=notes)
     return file.getvalue()
@@ -47,7 +56,8 @@ class Judge:
             image = Image.open(io.BytesIO(data))
             frame = image.convert("RGB")
         except OSError:
-            return SimpleNamespace(outcome=NotScanned(reason="the file is damaged"), frame=None)
+            outcome = NotScanned(reason="the file is damaged")
+            return SimpleNamespace(outcome=outcome, frame=None, features=None)
         script = json.loads(image.info.get("script", "{}"))
         self.broken |= script.get("fault") == "break"
         match "raise" if self.broken else script.get("fault"):
@@ -58,7 +68,24 @@ class Judge:
             case "hang":
                 time.sleep(300)
         outcome = assessment(script.get("hate", 0.0), script.get("text", ""))
-        return SimpleNamespace(outcome=outcome, frame=frame)
+        return SimpleNamespace(outcome=outcome, frame=frame, features=json.dumps(script).encode())
+
+    def warm_explainer(self):
+        if os.environ.get("NO_EXPLAINER"):
+            raise ModelUnavailable("The explainer cannot be loaded.")
+
+    def explain(self, frame, features, acts):
+        """Give KEYWORDS if the policy acts on the image, and box its top left corner."""
+        script = json.loads(features or "{}")
+        fault = script.get("fault") or ""
+        if fault == "unexplained":
+            raise RuntimeError("a scripted fault")
+        while fault.startswith("/") and not Path(fault).exists():
+            time.sleep(0.05)
+        boxed = frame.copy()
+        boxed.paste(BOX_COLOUR, (0, 0, 16, 16))
+        keywords = KEYWORDS if acts(assessment(script.get("hate", 0.0))) else ("harmless",)
+        return Explanation(keywords=keywords, words=script.get("text", "").split()[:2]), boxed
 
 
 if __name__ == "__main__":

@@ -4,9 +4,11 @@ import itertools
 import sqlite3
 from contextlib import closing
 
+from memewarden.moderation.case import Step, StepState
 from memewarden.moderation.post import Post
 from memewarden.store.cases import NewImage
 from memewarden.store.database import FILE_NAME
+from tests.fakes.judge import assessment
 
 FLAGS = b"""
 rules:
@@ -27,22 +29,41 @@ def set_up(store, community="home", policy=FLAGS):
     )
 
 
-def post(community="home"):
-    return Post(
-        platform="test",
-        community=community,
-        id=str(next(_numbers)),
-        url="link",
-        channel="general",
-        author="7",
-        author_name="Marguerite",
-    )
+def post(community="home", **fields):
+    usual = {"url": "link", "channel": "general", "author": "7", "author_name": "Marguerite"}
+    return Post(platform="test", community=community, id=str(next(_numbers)), **usual | fields)
 
 
 def open_case(store, *contents, community="home"):
     """Open a case in a community that is set up, and return its id."""
     images = [NewImage(str(n), f"holiday-{n}.png", content) for n, content in enumerate(contents)]
     return store.cases.open(store.communities.get("test", community), post(community), images)
+
+
+def add_images(store, to, *scores, **options):
+    """Put new images in a post's case, have them judged with these scores, and return the case."""
+    images = [NewImage(str(n := next(_numbers)), "a.png", b"%d" % n) for _ in scores]
+    case_id = store.cases.open(store.communities.get("test", to.community), to, images, **options)
+    for ticket, score in zip(store.backlog.admit(8), scores, strict=True):
+        store.backlog.finish(ticket, assessment(score, "words"), evidence=b"copy", features=b"seen")
+    store.cases.settle()
+    return store.cases.get(case_id)
+
+
+def decided(store, *scores, **fields):
+    """Return a new case whose images have these scores."""
+    return add_images(store, post(**fields), *scores)
+
+
+def carry_out(store, case):
+    """Do a case's tasks as a dispatcher would, and return those that were done."""
+    done = []
+    while task := (case := store.cases.get(case.id)).next_task:
+        if store.actions.begin(case.id, task):
+            store.actions.finish(case, task, Step(StepState.DONE, reference=f"{task}-{case.id}"))
+            done.append(task)
+    store.actions.shown(case)
+    return done
 
 
 def sql(data_dir, statement, *values):

@@ -7,20 +7,12 @@ from memewarden.moderation.case import Step, StepState
 from memewarden.moderation.policy import Action
 from memewarden.store.cases import NewImage
 from tests.fakes.judge import assessment
-from tests.fakes.posts import REMOVES, open_case, post, set_up, sql
+from tests.fakes.posts import REMOVES, carry_out, decided, open_case, post, set_up, sql
 
 
 @pytest.fixture(autouse=True)
 def home(store):
     return set_up(store)
-
-
-def decided(store, *scores):
-    case_id = open_case(store, *(b"image" for _ in scores))
-    for ticket, score in zip(store.backlog.admit(8), scores, strict=True):
-        store.backlog.finish(ticket, assessment(score), evidence=b"copy")
-    store.cases.settle()
-    return store.cases.get(case_id)
 
 
 def test_a_post_seen_twice_is_one_case(store, home):
@@ -49,23 +41,21 @@ def test_the_policy_in_force_at_the_end_decides(store):
     store.backlog.finish(store.backlog.admit(8)[0], assessment(0.99))
     set_up(store, policy=REMOVES)
     store.cases.settle()
-    assert store.cases.get(case_id).next_action == Action.REMOVE
+    assert store.cases.get(case_id).next_task == Action.REMOVE
 
 
 def test_shadow_mode_turns_even_a_lone_notice_into_a_card(store):
     set_up(store, policy=b"mode: shadow\nrules: [{name: a, when: {hate: 0.5}, do: [notify]}]")
     case = decided(store, 0.9)
     assert case.has(Action.NOTIFY, StepState.SKIPPED)
-    assert case.next_action == Action.FLAG
+    assert case.next_task == Action.FLAG
 
 
 def test_a_case_is_due_until_its_last_step_is_over(store):
     set_up(store, policy=REMOVES)
     case = decided(store, 0.99)
-    for action in (Action.REMOVE, Action.NOTIFY, Action.FLAG):
-        assert store.actions.due("test") == [case.id]
-        assert store.cases.get(case.id).next_action == action
-        store.actions.finish(case.id, action, Step(StepState.DONE))
+    assert store.actions.due("test") == [case.id]
+    assert carry_out(store, case) == [Action.REMOVE, Action.NOTIFY, Action.FLAG]
     assert store.actions.due("test") == []
 
 
@@ -74,7 +64,7 @@ def test_a_postponed_case_lets_others_pass_until_the_next_setup(store):
     for _ in range(12):
         store.actions.postpone(stuck.id)
     assert store.actions.due("test") == [following.id]
-    store.actions.finish(following.id, Action.FLAG, Step(StepState.DONE))
+    store.actions.finish(following, Action.FLAG, Step(StepState.DONE))
     assert store.actions.due("test") == []
     set_up(store)
     assert store.actions.due("test") == [stuck.id]
@@ -92,7 +82,7 @@ def test_cases_expire_with_everything_in_them(store, settings, days, kept):
     }
     sql(settings.data_dir, "UPDATE cases SET created_at = datetime('now', ?)", f"-{days} days")
 
-    store.cases.expire(allowed=timedelta(days=7), flagged=timedelta(days=30))
+    store.privacy.expire(allowed=timedelta(days=7), flagged=timedelta(days=30))
 
     for query in ("SELECT id FROM cases", "SELECT case_id FROM images"):
         assert {names[case_id] for (case_id,) in sql(settings.data_dir, query)} == kept

@@ -6,8 +6,8 @@ from tests.fakes.posts import REMOVES, set_up
 
 
 def test_a_community_that_was_only_met_is_not_set_up(store):
-    store.communities.meet("test", "home")
-    assert store.communities.knows("test", "home")
+    assert store.communities.meet("test", "home")
+    assert not store.communities.meet("test", "home")
     assert store.communities.get("test", "home") is None
 
 

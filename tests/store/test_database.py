@@ -53,7 +53,7 @@ def test_a_database_from_the_first_release_still_opens(settings):
     ]
     assert case.deciding_image.evidence == b"evidence"
     assert case.has(Action.REMOVE, StepState.DONE)
-    assert case.next_action == Action.NOTIFY
+    assert case.next_task == Action.NOTIFY
 
 
 def test_pictures_and_text_never_reach_the_disk_in_the_clear(store, settings):

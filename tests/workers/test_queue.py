@@ -10,7 +10,7 @@ from PIL import Image
 
 from memewarden.errors import QueueUnavailable
 from memewarden.moderation.policy import Action, parse_policy
-from memewarden.workers.queue import NoResult, connect
+from memewarden.workers.queue import NoResult, Result, connect
 from tests.fakes.fixtures import fake_worker
 from tests.fakes.judge import assessment, picture
 from tests.fakes.posts import FLAGS, REMOVES
@@ -19,8 +19,8 @@ from tests.fakes.waiting import eventually
 
 async def run(queue, job_id, image, policy=FLAGS):
     queue.submit(job_id, image, parse_policy(policy))
-    await eventually(lambda: queue.check(job_id) != NoResult.WAITING)
-    return queue.check(job_id)
+    await eventually(lambda: queue.check(job_id, Result) != NoResult.WAITING)
+    return queue.check(job_id, Result)
 
 
 async def test_a_worker_applies_the_policy_that_each_job_carries(queue, redis_url):
@@ -41,7 +41,7 @@ async def test_a_worker_outlives_a_failed_job_and_nothing_of_either_job_stays(qu
         assert queue.worker_pids() == pids
     queue.forget("job-a")
     queue.forget("job-b")
-    assert queue.check("job-a") == NoResult.MISSING
+    assert queue.check("job-a", Result) == NoResult.MISSING
     assert queue.connection.keys("*job-*") == []
 
 
@@ -55,9 +55,9 @@ async def test_a_running_job_waits_until_its_worker_dies(queue, redis_url):
     async with fake_worker(redis_url):
         queue.submit("a", picture(fault="hang"), parse_policy(FLAGS))
         await eventually(lambda: queue.rq.fetch_job("a").is_started)
-        assert queue.check("a") == NoResult.WAITING
+        assert queue.check("a", Result) == NoResult.WAITING
         os.kill(queue.worker_pids().pop(), signal.SIGKILL)
-        assert await eventually(lambda: queue.check("a") == NoResult.FAILED)
+        assert await eventually(lambda: queue.check("a", Result) == NoResult.FAILED)
 
 
 async def test_a_stuck_worker_exits_and_its_job_fails(queue, redis_url):

@@ -4,16 +4,17 @@ from discord import Colour, Embed
 
 from memewarden.bot.discord.text import block, inline
 from memewarden.moderation.assessment import Assessment, NotScanned
-from memewarden.moderation.case import Case, StepState
+from memewarden.moderation.case import Case, StepState, Task
 from memewarden.moderation.policy import Action
 
-SHADOW_REPORTS = {
+SHADOW_REPORTS: dict[Task, str] = {
     Action.FLAG: "The post would have been flagged.",
     Action.REMOVE: "The post would have been removed.",
     Action.NOTIFY: "The author would have been notified.",
 }
-REPORTS = {
+REPORTS: dict[tuple[Task, StepState], str] = {
     (Action.FLAG, StepState.PENDING): "Flagged for review.",
+    (Action.REMOVE, StepState.SKIPPED): "The post was not removed: {problem}.",
     (Action.REMOVE, StepState.DONE): "The post was removed.",
     (Action.REMOVE, StepState.FAILED): "**The post is still up:** {problem}.",
     (Action.NOTIFY, StepState.DONE): "The author was notified.",

@@ -88,13 +88,12 @@ class Client(discord.Client):
 
     async def on_guild_join(self, server: discord.Guild) -> None:
         """Tell a server how to begin, once, even if it invited the bot while that was offline."""
-        if await asyncio.to_thread(self.store.communities.knows, PLATFORM, str(server.id)):
+        if not await asyncio.to_thread(self.store.communities.meet, PLATFORM, str(server.id)):
             return
         log.info("Server %s is not scanned until someone runs /setup there.", server.id)
         for channel in (server.system_channel, *server.text_channels):
             if channel and channel.permissions_for(server.me).send_messages:
                 await channel.send(GREETING, nonce=server.id)
-                await asyncio.to_thread(self.store.communities.meet, PLATFORM, str(server.id))
                 return
 
     on_guild_available = on_guild_join

@@ -1,23 +1,26 @@
 """Carry out actions on Discord, each at most once."""
 
 import io
-from contextlib import suppress
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
 
 import discord
 
+from memewarden.bot.adapter import Adapter, Services
 from memewarden.bot.discord import PLATFORM, cards, permissions
+from memewarden.bot.discord.client import Client
 from memewarden.errors import ActionRefused
-from memewarden.moderation.case import Case
+from memewarden.moderation.case import Case, Task
 from memewarden.moderation.policy import Action
 
 EXPLICIT_CONTENT = 20009
 REFUSALS = (400, 403, 404)
 CLOSED_DMS = "their direct messages are closed"
 # What Discord's error codes mean for each action.
-PROBLEMS = {
+PROBLEMS: dict[tuple[Task, int], str] = {
     (Action.REMOVE, 50001): "the bot lacks the View Channel permission there",
     (Action.REMOVE, 50013): "the bot lacks the Manage Messages permission there",
     (Action.REMOVE, 60003): "this server requires two-factor authentication of the bot's owner",
@@ -31,16 +34,28 @@ PROBLEMS = {
 CLOCK_MARGIN = timedelta(minutes=5)
 
 
+@asynccontextmanager
+async def connect_discord(services: Services) -> AsyncIterator[Adapter]:
+    """Sign in to Discord, or raise PlatformUnavailable."""
+    assert services.settings.discord_token
+    async with Client(services.store, services.session) as client:
+        await client.sign_in(services.settings.discord_token.get_secret_value())
+        yield DiscordAdapter(client)
+
+
 @dataclass
-class DiscordActions:
-    """The acting half of the adapter. It needs a client that is signed in, but no gateway."""
+class DiscordAdapter(Adapter):
+    """Discord, through a client that is signed in."""
 
-    client: discord.Client
-    name: str = PLATFORM
+    client: Client
+    name = PLATFORM
 
-    async def perform(self, action: Action, case: Case) -> str | None:
+    async def listen(self) -> None:
+        await self.client.listen()
+
+    async def perform(self, action: Task, case: Case) -> str | None:
         """Carry out an action, or raise ActionRefused with the permission that is missing."""
-        handlers = {
+        handlers: dict[Task, Callable[[Case], Awaitable[discord.Message | None]]] = {
             Action.REMOVE: self._remove,
             Action.NOTIFY: self._notify,
             Action.FLAG: self._flag,
@@ -67,7 +82,7 @@ class DiscordActions:
         return await self._send_once(Action.NOTIFY, case, channel, notice)
 
     async def _flag(self, case: Case) -> discord.Message:
-        channel = self.client.get_partial_messageable(int(case.review_channel))
+        channel = self.client.get_partial_messageable(int(case.community.review_channel))
         send = partial(self._send_once, Action.FLAG, case, channel, cards.card(case))
         if evidence := case.deciding_image.evidence:
             try:

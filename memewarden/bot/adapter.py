@@ -1,0 +1,48 @@
+"""What the bot asks of a platform, and what it lends one."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from datetime import timedelta
+
+import aiohttp
+
+from memewarden.bot.explainer import Explainer
+from memewarden.config.settings import Settings
+from memewarden.moderation.case import Case, Task
+from memewarden.store import Store
+
+
+@dataclass(frozen=True)
+class Services:
+    """The parts of a running bot that every adapter shares."""
+
+    settings: Settings
+    store: Store
+    session: aiohttp.ClientSession
+    explainer: Explainer
+
+
+class Adapter(ABC):
+    """One platform, signed in. Whatever it does twice must be the same as doing it once."""
+
+    name: str
+    # How long a flag waits for its keywords, where it cannot be edited to add them.
+    keyword_wait = timedelta()
+
+    @abstractmethod
+    async def listen(self) -> None:
+        """Pass what is posted to an Intake until cancelled, or raise PlatformUnavailable."""
+
+    @abstractmethod
+    async def perform(self, task: Task, case: Case) -> str | None:
+        """Carry out a task, and return a reference to anything that it made.
+
+        Raises ActionRefused if the platform says no, and ActionMoot to skip the task. After any
+        other error, the task is tried again.
+        """
+
+    async def refresh(self, case: Case) -> None:  # noqa: B027 (not every platform has cards)
+        """Bring what moderators see of a case up to date."""
+
+    async def retire(self, card: str, epitaph: str) -> None:  # noqa: B027 (as above)
+        """Replace all that a card shows with a few words."""

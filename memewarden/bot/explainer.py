@@ -1,0 +1,96 @@
+"""Explain an image because somebody asked: ahead of the backlog, and keeping nothing."""
+
+import asyncio
+import secrets
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from redis import RedisError
+
+from memewarden.errors import QueueUnavailable
+from memewarden.moderation.assessment import Assessment, NotScanned, Outcome
+from memewarden.moderation.case import Case
+from memewarden.moderation.decision import Decision, decide
+from memewarden.moderation.explanation import Explanation
+from memewarden.moderation.policy import Policy
+from memewarden.moderation.post import Post
+from memewarden.workers.queue import Explained, JobQueue, M, NoResult, Result
+
+REQUESTS_AT_ONCE = 2
+PATIENCE_SECONDS = 300
+POLL_SECONDS = 0.1
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One image's verdict and why. `picture` is a JPEG copy, boxed if it was explained."""
+
+    outcome: Outcome
+    decision: Decision
+    explanation: Explanation | None = None
+    picture: bytes | None = None
+
+    @property
+    def sentence(self) -> str:
+        """The rule, the scores and the keywords, or else why there are none."""
+        if isinstance(self.outcome, NotScanned):
+            return f"The image could not be scanned: {self.outcome.reason}."
+        if self.explanation is None:
+            return f"Hate is {self.outcome.hate:.0%}, but the keywords could not be worked out."
+        return self.explanation.sentence(self.outcome, self.decision)
+
+
+class Explainer:
+    """Runs the jobs that a posted image gets. Raises QueueUnavailable if no worker answers."""
+
+    def __init__(self, queue: JobQueue) -> None:
+        self._queue = queue
+        self._room = asyncio.Semaphore(REQUESTS_AT_ONCE)
+
+    async def image(self, data: bytes, policy: Policy, post: Post | None = None) -> Finding:
+        """Judge an image under a policy, and explain that verdict."""
+        result = await self._run(Result, self._queue.submit, data, policy)
+        if result is None:
+            outcome = NotScanned(reason="the worker failed on it")
+            return Finding(outcome, decide(policy, outcome, post))
+        decision = decide(policy, result.outcome, post)
+        finding = Finding(result.outcome, decision, picture=result.evidence)
+        return await self._explain(finding, result.features, policy, post)
+
+    async def case(self, case: Case) -> Finding:
+        """Explain the verdict that the bot acted on, from what the case has kept."""
+        image = case.deciding_image
+        picture = image.boxed or image.evidence
+        finding = Finding(image.outcome, case.verdict.decision, image.explanation, picture)
+        return await self._explain(finding, image.features, case.community.policy, case.post)
+
+    async def _explain(
+        self, finding: Finding, features: bytes | None, policy: Policy, post: Post | None
+    ) -> Finding:
+        if finding.explanation or not (finding.picture and isinstance(finding.outcome, Assessment)):
+            return finding
+        submit = self._queue.submit_explanation
+        done = await self._run(Explained, submit, finding.picture, features, policy, post)
+        return (
+            replace(finding, explanation=done.explanation, picture=done.boxed) if done else finding
+        )
+
+    async def _run(self, kind: type[M], submit: Callable[..., None], *job: object) -> M | None:
+        """Return an urgent job's result, or None if it failed."""
+        job_id = f"asked-{secrets.token_hex(10)}"
+        try:
+            async with asyncio.timeout(PATIENCE_SECONDS), self._room:
+                while True:
+                    match await asyncio.to_thread(self._queue.check, job_id, kind):
+                        case NoResult.MISSING:
+                            await asyncio.to_thread(submit, job_id, *job, urgent=True)
+                        case NoResult.WAITING:
+                            await asyncio.sleep(POLL_SECONDS)
+                        case result:
+                            return result if isinstance(result, kind) else None
+        except (TimeoutError, RedisError) as error:
+            raise QueueUnavailable("No worker answered. Please try again later.") from error
+        finally:
+            with suppress(RedisError):
+                await asyncio.to_thread(self._queue.forget, job_id)

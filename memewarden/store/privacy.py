@@ -1,0 +1,151 @@
+"""Delete what must not be kept: by age, and on request."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+
+from sqlalchemy import ColumnElement, delete, or_, select, tuple_, update
+from sqlalchemy.orm import Session
+
+from memewarden.moderation.assessment import Assessment, NotScanned
+from memewarden.moderation.community import Community
+from memewarden.moderation.policy import Action
+from memewarden.moderation.review import ERASED
+from memewarden.store.cipher import Cipher
+from memewarden.store.database import Sessions, scrub
+from memewarden.store.records import OUTCOME, read_outcome
+from memewarden.store.reviews import reviewable
+from memewarden.store.schema import (
+    BacklogRow,
+    CaseRow,
+    CommunityRow,
+    CursorRow,
+    ImageRow,
+    PolicyRow,
+    RaidRow,
+    RetiredCardRow,
+    RulingRow,
+    UnexplainedRow,
+    now,
+)
+from memewarden.store.steps import ensure, retire_card, touch
+
+KEEP_AFTER_LEAVING = timedelta(days=7)
+
+
+@dataclass(frozen=True)
+class Privacy:
+    """What goes from the database goes from its cards and from Redis too, moments later."""
+
+    sessions: Sessions
+    cipher: Cipher
+
+    def expire(
+        self, *, allowed: timedelta, flagged: timedelta, platform: str | None = None
+    ) -> None:
+        """Delete the cases past these ages, and communities long left. Undecided is flagged."""
+        opened = CaseRow.created_at
+        expired = or_(
+            CaseRow.flagged.is_(False) & (opened < now() - allowed),
+            (CaseRow.flagged.is_(True) | CaseRow.flagged.is_(None)) & (opened < now() - flagged),
+        )
+        if platform:
+            expired &= CaseRow.community.has(platform=platform)
+        left = CommunityRow.left_at < now() - KEEP_AFTER_LEAVING
+        keys = select(CommunityRow.platform, CommunityRow.external_id).where(left)
+        with self._deleting() as session:
+            _delete_cases(session, expired, "has expired")
+            cursor_key = tuple_(CursorRow.platform, CursorRow.community)
+            session.execute(delete(CursorRow).where(cursor_key.in_(keys)))
+            session.execute(delete(CommunityRow).where(left))
+
+    def erase_member(self, community: Community, member: str) -> int:
+        """Delete a member's cases and their rulings, and their name as a moderator.
+
+        Returns the number of cases.
+        """
+        own = (CaseRow.community_id == community.id) & (CaseRow.author_id == member)
+        here = {"community_id": community.id}
+        with self._deleting() as session:
+            session.execute(delete(RulingRow).filter_by(**here, author_id=member))
+            count = _delete_cases(session, own, "was erased")
+            rulings = update(RulingRow).filter_by(**here, moderator_id=member)
+            session.execute(rulings.values(moderator_id=ERASED))
+            session.execute(
+                update(PolicyRow).filter_by(**here, set_by=member).values(set_by=ERASED)
+            )
+            for column in ("resolved_by", "reported_by"):
+                for case in session.scalars(select(CaseRow).filter_by(**here, **{column: member})):
+                    setattr(case, column, ERASED)
+                    touch(case)
+            return count
+
+    def erase_post(self, community: Community, post_id: str) -> None:
+        """Delete a post's case. A ruling on it keeps its labels, but not whose post it was."""
+        own = (CaseRow.community_id == community.id) & (CaseRow.post_id == post_id)
+        rulings = update(RulingRow).where(RulingRow.case_id.in_(select(CaseRow.id).where(own)))
+        with self._deleting() as session:
+            session.execute(rulings.values(author_id=ERASED))
+            _delete_cases(session, own, "was erased")
+
+    def posts_held(self, platform: str) -> list[tuple[str, str]]:
+        """Return the community and the id of each post that has not passed, oldest first."""
+        posts = select(CommunityRow.external_id, CaseRow.post_id).join(CaseRow.community)
+        held = posts.filter_by(platform=platform).where(CaseRow.flagged.is_not(False))
+        with self.sessions.begin() as session:
+            rows = session.execute(held.order_by(CaseRow.created_at))
+            return [(community, post_id) for community, post_id in rows]
+
+    def purge(self, case_id: str, moderator: str) -> None:
+        """Remove a post, and destroy every copy of its images, or raise Refused.
+
+        Other cases of the community lose their copies of the deciding image too.
+        """
+        with self._deleting() as session:
+            case = reviewable(session, case_id, moderator)
+            digest = case.images[case.deciding_position or 0].digest
+            twins = select(ImageRow).where(ImageRow.digest.is_not(None)).filter_by(digest=digest)
+            here = twins.join(CaseRow).filter_by(community_id=case.community_id)
+            for image in {*case.images, *session.scalars(here)}:
+                self._destroy(session, image)
+            ensure(case, Action.REMOVE)
+
+    def _destroy(self, session: Session, image: ImageRow) -> None:
+        found = read_outcome(self.cipher, image)
+        wordless = (
+            found.model_copy(update={"text": ""})
+            if isinstance(found, Assessment)
+            else NotScanned(reason="a moderator purged it")
+        )
+        image.outcome = self.cipher.seal(OUTCOME.dump_json(wordless))
+        image.name = self.cipher.seal(b"")
+        image.evidence = image.boxed = image.features = image.explanation = None
+        image.purged = True
+        for table in (BacklogRow, UnexplainedRow):
+            session.execute(delete(table).filter_by(image_id=image.id))
+        touch(image.case)
+
+    @contextmanager
+    def _deleting(self) -> Iterator[Session]:
+        with self.sessions.begin() as session:
+            yield session
+        scrub(self.sessions)
+
+
+def _delete_cases(session: Session, which: ColumnElement[bool], fate: str) -> int:
+    """Delete cases, retire their cards, and bring the summaries of their raids up to date."""
+    flagged = session.scalars(select(CaseRow).where(which, CaseRow.flagged)).all()
+    raid_ids = {case.raid_id for case in flagged if case.raid_id}
+    for case in flagged:
+        retire_card(session, case, fate)
+    count = len(session.scalars(delete(CaseRow).where(which).returning(CaseRow.id)).all())
+    for raid in session.scalars(select(RaidRow).where(RaidRow.id.in_(raid_ids))).all():
+        if raid.cases:
+            touch(raid.cases[0])
+            continue
+        if raid.reference:
+            words = {"reference": raid.reference, "epitaph": f"The summary of a raid {fate}."}
+            session.add(RetiredCardRow(community_id=raid.community_id, **words))
+        session.delete(raid)
+    return count

@@ -1,0 +1,176 @@
+"""Rulings and appeals. Who may moderate is for a platform to check; the other rules are here."""
+
+from dataclasses import dataclass
+
+from sqlalchemy.orm import Session
+
+from memewarden.errors import Refused
+from memewarden.moderation.case import FollowUp, StepState
+from memewarden.moderation.policy import Action
+from memewarden.moderation.review import Appeal, Labels, Resolution, Source
+from memewarden.store.cipher import Cipher
+from memewarden.store.database import Sessions
+from memewarden.store.records import ruling_on
+from memewarden.store.schema import CaseRow, RulingRow, now
+from memewarden.store.steps import call_off, ensure, order, state_of, step_of, took_effect, touch
+
+GONE = "That case has expired or was erased."
+OVERRULED = "a moderator ruled first"
+_FELT_BY_THE_AUTHOR = (Action.REMOVE, Action.TIMEOUT, Action.NOTIFY)
+_MEANS_HATE = {Resolution.CONFIRMED: True, Resolution.CLEARED: False}
+
+
+@dataclass(frozen=True)
+class Reviews:
+    """Each call is one transaction, so of two moderators who rule together, one is refused."""
+
+    sessions: Sessions
+    cipher: Cipher
+
+    def rule(
+        self, case_id: str, moderator: str, *, hate: bool, source: Source = Source.REVIEW
+    ) -> None:
+        """Settle a case or its appeal, and order what follows from that, or raise Refused."""
+        with self.sessions.begin() as session:
+            case = reviewable(session, case_id, moderator)
+            retries = hate and state_of(case, Action.REMOVE) == StepState.FAILED
+            if case.resolution and case.appeal != Appeal.OPEN and not retries:
+                raise Refused("That case is settled already. To change the ruling, undo it first.")
+            resolution = Resolution.CONFIRMED if hate else Resolution.CLEARED
+            _resolve(session, case, resolution, moderator, source)
+            if hate:
+                _convict(case)
+            else:
+                _acquit(case)
+
+    def observe(self, case_id: str, moderator: str, resolution: Resolution) -> None:
+        """Record what a moderator did with the platform's own tools. The latest word stands.
+
+        The bot does nothing more about the post. Only a flagged image gets a ruling.
+        """
+        with self.sessions.begin() as session:
+            if case := session.get(CaseRow, case_id):
+                _resolve(session, case, resolution, moderator, Source.PLATFORM)
+                call_off(case, OVERRULED)
+
+    def correct(self, case_id: str, moderator: str, labels: Labels) -> None:
+        """Put some of an image's aspects right, without settling its case, or raise Refused."""
+        with self.sessions.begin() as session:
+            case = reviewable(session, case_id, moderator)
+            _label(session, case, moderator, Source.REVIEW, labels.model_dump(exclude_none=True))
+            touch(case)
+
+    def undo(self, case_id: str, moderator: str) -> None:
+        """Withdraw a ruling and whatever the author felt of the case, or raise Refused."""
+        with self.sessions.begin() as session:
+            case = reviewable(session, case_id, moderator)
+            if not (case.resolution or _is_in_force(case)):
+                raise Refused("There is nothing to undo in that case.")
+            if ruling := ruling_on(session, case):
+                session.delete(ruling)
+            case.resolution = case.resolved_by = None
+            _acquit(case)
+            touch(case)
+
+    def check_appeal(self, case_id: str, author: str) -> None:
+        """Raise Refused unless this person can appeal this case."""
+        with self.sessions.begin() as session:
+            _appealable(session, case_id, author)
+
+    def appeal(self, case_id: str, author: str, text: str) -> None:
+        """Put an author's appeal before the moderators, once, or raise Refused."""
+        with self.sessions.begin() as session:
+            case = _appealable(session, case_id, author)
+            case.appeal, case.appeal_text = Appeal.OPEN, self.cipher.seal_if_any(text.encode())
+            give_own_card(case)
+            order(case, FollowUp.APPEAL)
+
+
+def reviewable(session: Session, case_id: str, moderator: str) -> CaseRow:
+    """Return a case that is there and is not this moderator's own, or raise Refused."""
+    case = session.get(CaseRow, case_id)
+    if case is None:
+        raise Refused(GONE)
+    if case.author_id == moderator:
+        raise Refused("Nobody rules on their own post. Please leave it to another moderator.")
+    return case
+
+
+def give_own_card(case: CaseRow) -> None:
+    """Order a card for a case that has none, or that a raid's summary stands in for."""
+    if case.folded or state_of(case, Action.FLAG) != StepState.DONE:
+        order(case, Action.FLAG)
+    case.folded = False
+
+
+def _appealable(session: Session, case_id: str, author: str) -> CaseRow:
+    case = session.get(CaseRow, case_id)
+    if case is None or case.author_id != author or case.community.left_at:
+        raise Refused("That case can no longer be appealed here. Please write to the moderators.")
+    if case.appeal:
+        raise Refused("You have appealed this already, and a case can be appealed once.")
+    if not _is_in_force(case):
+        raise Refused("The moderators have withdrawn this already, so there is nothing to appeal.")
+    return case
+
+
+def _resolve(
+    session: Session, case: CaseRow, resolution: Resolution, moderator: str, source: Source
+) -> None:
+    case.resolution, case.resolved_by = resolution, moderator
+    for image in case.images:
+        image.settled = True
+    if resolution in _MEANS_HATE:
+        _label(session, case, moderator, source, {"hate": _MEANS_HATE[resolution]})
+    elif ruling := ruling_on(session, case):
+        session.delete(ruling)
+    touch(case)
+
+
+def _label(
+    session: Session, case: CaseRow, moderator: str, source: Source, labels: dict[str, object]
+) -> None:
+    if case.number is None or case.deciding_position is None:
+        return
+    ruling = ruling_on(session, case) or RulingRow(
+        community_id=case.community_id,
+        case_id=case.id,
+        case_number=case.number,
+        position=case.deciding_position,
+        digest=case.images[case.deciding_position].digest,
+        author_id=case.author_id,
+    )
+    ruling.moderator_id, ruling.source, ruling.ruled_at = moderator, source, now()
+    for aspect, label in labels.items():
+        setattr(ruling, aspect, label)
+    session.add(ruling)
+
+
+def _is_in_force(case: CaseRow) -> bool:
+    """Whether the author has felt an action, and it has not been withdrawn since."""
+    felt = any(took_effect(case, action) for action in _FELT_BY_THE_AUTHOR)
+    return felt and not step_of(case, FollowUp.ACQUIT)
+
+
+def _convict(case: CaseRow) -> None:
+    acquittal = step_of(case, FollowUp.ACQUIT)
+    # An earlier notice can have spoken of a post that was still up, or have been taken back.
+    is_news = acquittal or state_of(case, Action.REMOVE) != StepState.DONE
+    if acquittal:
+        case.actions.remove(acquittal)
+    ensure(case, Action.REMOVE)
+    if is_news or state_of(case, Action.NOTIFY) != StepState.DONE:
+        order(case, Action.NOTIFY)
+    if case.appeal == Appeal.OPEN:
+        case.appeal = Appeal.LOST
+        order(case, FollowUp.UPHOLD)
+
+
+def _acquit(case: CaseRow) -> None:
+    call_off(case, OVERRULED, but=[Action.FLAG, FollowUp.RELEASE, FollowUp.ACQUIT])
+    if took_effect(case, Action.TIMEOUT):
+        ensure(case, FollowUp.RELEASE)
+    if _is_in_force(case):
+        order(case, FollowUp.ACQUIT)
+    if case.appeal:
+        case.appeal = Appeal.WON

@@ -1,0 +1,68 @@
+"""Apply the policy in force to a case's new images, and record what it asks for."""
+
+from sqlalchemy.orm import Session
+
+from memewarden.moderation.decision import REPORTED_RULE, Decision, decide, gravest
+from memewarden.moderation.policy import Action
+from memewarden.store.cipher import Cipher
+from memewarden.store.communities import load_community
+from memewarden.store.records import read_outcome, read_post
+from memewarden.store.schema import CaseRow, ImageRow, UnexplainedRow, now
+from memewarden.store.steps import call_off, ensure, retire_card, touch
+
+
+def settle(session: Session, cipher: Cipher, case: CaseRow) -> None:
+    """Let the gravest image decide. One added by an edit can only make a case graver."""
+    community, post = load_community(session, case.community_id), read_post(cipher, case)
+    policy, is_first = community.policy, case.deciding_position is None
+    fresh = [image for image in case.images if not image.settled]
+    under_review = case.flagged and not case.resolution
+    standing = [case.images[case.deciding_position or 0]] if under_review else []
+    # With no rivals, a moderator ruled on the post before it was judged.
+    rivals = standing + fresh or case.images
+    outcomes = [read_outcome(cipher, image) for image in rivals]
+    index = gravest(policy, outcomes, post)
+    winner = rivals[index]
+    decision = decide(policy, outcomes[index], post) if winner in fresh else Decision()
+    reported = bool(is_first and fresh and case.reported_by)
+    if reported:
+        decision = Decision(actions=(Action.FLAG,), rule=REPORTED_RULE)
+
+    if is_first or decision.actions:
+        case.state = "closed" if is_first else case.state
+        case.policy_id, case.decided_at = community.policy_id, now()
+        case.deciding_position, case.rule = winner.position, decision.rule
+        case.shadow = policy.mode == "shadow" and not reported
+        case.flagged = bool(decision.actions)
+    if decision.actions:
+        _order(session, case, decision)
+        _ask_for_keywords(session, winner)
+    for image, outcome in zip(rivals, outcomes, strict=True):
+        drew = decision if image is winner else decide(policy, outcome, post)
+        if not (drew.actions or image in standing):
+            image.evidence = image.boxed = None
+        image.settled = True
+
+
+def _order(session: Session, case: CaseRow, decision: Decision) -> None:
+    if case.resolution:
+        # The ruling was on other images, and nobody would notice a change to its card.
+        retire_card(session, case, "has a new card, because its post was edited")
+        case.resolution = case.resolved_by = case.appeal = case.appeal_text = case.folded = None
+        case.actions.clear()
+        session.flush()
+    if case.number is None:
+        case.community.posts_flagged += 1
+        case.number = case.community.posts_flagged
+    case.timeout_seconds = int(decision.timeout.total_seconds()) if decision.timeout else None
+    case.flair = decision.flair
+    for action in (*decision.actions, *([Action.FLAG] if case.shadow else [])):
+        ensure(case, action, automatic=True)
+    if case.shadow:
+        call_off(case, "the policy is in shadow mode", but=[Action.FLAG])
+    touch(case)
+
+
+def _ask_for_keywords(session: Session, image: ImageRow) -> None:
+    if image.evidence and not image.explanation:
+        session.add(UnexplainedRow(image=image, community_id=image.case.community_id))
