@@ -1,7 +1,7 @@
 """The images that wait for a worker, to be judged or explained, and whose turn it is."""
 
 from dataclasses import dataclass
-from typing import ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
@@ -33,7 +33,7 @@ class Ticket:
 class _Line(Generic[R]):
     """A table of waiting images. Any of them can be erased while a worker has it."""
 
-    table: ClassVar[type]
+    table: ClassVar[type[Any]]
 
     sessions: Sessions
     cipher: Cipher

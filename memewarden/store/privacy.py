@@ -135,7 +135,7 @@ class Privacy:
 
 def _delete_cases(session: Session, which: ColumnElement[bool], fate: str) -> int:
     """Delete cases, retire their cards, and bring the summaries of their raids up to date."""
-    flagged = session.scalars(select(CaseRow).where(which, CaseRow.flagged)).all()
+    flagged = session.scalars(select(CaseRow).where(which).filter_by(flagged=True)).all()
     raid_ids = {case.raid_id for case in flagged if case.raid_id}
     for case in flagged:
         retire_card(session, case, fate)

@@ -1,7 +1,7 @@
 """The one RQ queue, as the bot and the workers both see it."""
 
 import logging
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from enum import Enum, auto
 from typing import TypeVar
@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from redis import Redis, RedisError, ResponseError
 from rq import Queue, Worker
 from rq.job import Job, JobStatus
+from rq.utils import as_text
 
 from memewarden.errors import QueueUnavailable
 from memewarden.moderation.assessment import Outcome
@@ -147,11 +148,10 @@ class JobQueue:
             job.delete()
         self.connection.srem(TRACKED_KEY, job_id)
 
-    def sweep(self, wanted: Collection[str]) -> None:
+    def sweep(self, wanted: set[str]) -> None:
         """Forget every job but these and the urgent ones, so that an erased image goes too."""
-        for job_id in {bytes(each).decode() for each in self.connection.smembers(TRACKED_KEY)}:
-            if job_id not in wanted:
-                self.forget(job_id)
+        for job_id in set(map(as_text, self.connection.smembers(TRACKED_KEY))) - wanted:
+            self.forget(job_id)
 
     def worker_pids(self) -> set[int | None]:
         """Return the process ids of the workers that are ready for jobs."""
