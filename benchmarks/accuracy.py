@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
 
 import torch
 
@@ -52,11 +53,21 @@ class Bench:
     extractor: Extractor
     split: str
 
-    def samples(self, path: Path, layout: Layout = "table", *, drawn: bool = False) -> list[Sample]:
-        """Encode this split of a dataset, drawing its texts onto everyday pictures if asked."""
+    @classmethod
+    def shipped(cls, data: Sequence[Path], split: str) -> Self:
+        """The model that ships in the package."""
+        settings, bundle = Settings(), Bundle.load()
+        extractor = Extractor(bundle.backbone.encoders(settings), settings.cache_dir)
+        return cls(bundle, Datasets(*data), extractor, split)
+
+    def examples(self, path: Path, layout: Layout, *, drawn: bool) -> list[Example]:
+        """This split of a dataset, with its texts to be drawn onto everyday pictures if asked."""
         source = PictureSource(path=path, layout=layout, drawn_onto=EVERYDAY if drawn else None)
-        examples = [e for e in self.datasets.load_pictures(source) if e.split == self.split]
-        return self.extractor.extract(examples, path.name)
+        return [e for e in self.datasets.load_pictures(source) if e.split == self.split]
+
+    def samples(self, path: Path, layout: Layout = "table", *, drawn: bool = False) -> list[Sample]:
+        """Encode those examples."""
+        return self.extractor.extract(self.examples(path, layout, drawn=drawn), path.name)
 
     def score(self, samples: Sequence[Sample], heads: Heads | None = None) -> list[Result]:
         """Judge samples under the default policy."""
@@ -178,6 +189,9 @@ def measure(bench: Bench) -> dict[str, object]:
         {
             "everyday": everyday,
             "identity captions": identity,
+            "PrideMM, supportive": [
+                r for r in _of(pridemm, "support") if r.example.labels.get("hate") == 0
+            ],
             "Dynahate, harmless": [r for r in dynahate if not r.example.labels["hate"]],
             "Dynahate, hateful": [r for r in dynahate if r.example.labels["hate"]],
         }
@@ -195,11 +209,11 @@ def _print_presets(sets: dict[str, list[Result]]) -> None:
         taken = [action in decide(policy, result.assessment).actions for result in results]
         return f"{100 * share(taken).value:.1f}"
 
-    columns = [(name, action) for name in PRESETS for action in (Action.FLAG, Action.REMOVE)]
+    rows = [(name, action) for name in PRESETS for action in (Action.FLAG, Action.REMOVE)]
     print_table(
         "What each preset does, in percent",
-        ["Images", *(f"{name}: {action}" for name, action in columns)],
-        [(label, *(rate(one, *column) for column in columns)) for label, one in sets.items()],
+        ["Preset", "Action", *sets],
+        [(*row, *(rate(results, *row) for results in sets.values())) for row in rows],
     )
 
 
@@ -209,11 +223,10 @@ def main() -> None:
     parser.add_argument("--split", choices=["val", "test"], default="test", help="tune on val")
     parser.add_argument("--skip-paper", action="store_true", help="leave out benchmarks.paper")
     arguments = parser.parse_args()
-    settings, bundle, datasets = Settings(), Bundle.load(), Datasets(*arguments.data)
-    extractor = Extractor(bundle.backbone.encoders(settings), settings.cache_dir)
-    figures = measure(Bench(bundle, datasets, extractor, arguments.split))
+    bench = Bench.shipped(arguments.data, arguments.split)
+    figures = measure(bench)
     if not arguments.skip_paper:
-        figures |= reproduce(datasets, settings)
+        figures |= reproduce(bench.datasets, Settings())
     if arguments.json:
         print_json(figures)
 

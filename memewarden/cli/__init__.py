@@ -23,6 +23,7 @@ for command in (
     serve.run,
     demo.demo,
     check.check,
+    check.explain,
     serve.bot,
     serve.worker,
     training.train,

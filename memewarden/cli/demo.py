@@ -9,14 +9,14 @@ from memewarden.config.settings import Settings
 def demo() -> None:
     """Send sample images through the real queue, worker and policy. It needs no token."""
     from memewarden.bot.rehearsal import rehearse
-    from memewarden.cli.verdicts import print_table
+    from memewarden.cli.verdicts import Verdict, print_table
     from memewarden.samples import demo_images
     from memewarden.workers.lifetime import run_until_stopped
 
     async def show() -> None:
         cases = await rehearse(demo_images())
         print_table(
-            (case.deciding_image.name, case.deciding_image.outcome, case.verdict.decision)
+            Verdict(case.deciding_image.name, case.deciding_image.outcome, case.verdict.decision)
             for case in cases
         )
 

@@ -11,7 +11,10 @@ from memewarden.errors import InvalidPolicy
 from memewarden.moderation.policy import Policy, parse_policy, preset
 
 PolicyOption = Annotated[
-    str, typer.Option(metavar="FILE_OR_PRESET", help=f"A policy file, or {' or '.join(PRESETS)}.")
+    str,
+    typer.Option(
+        metavar="FILE_OR_PRESET", help=f"A policy file, or a preset: {', '.join(PRESETS)}."
+    ),
 ]
 ModelOption = Annotated[
     Path | None, typer.Option(metavar="DIR", help="A model's folder, in place of the shipped one.")
@@ -34,3 +37,11 @@ def load_policy(name: str) -> Policy:
 def settings_for(model: Path | None) -> Settings:
     """The operator's settings, with the model that the command line names."""
     return Settings(model_dir=model) if model else Settings()
+
+
+def make_folder(folder: Path, option: str) -> None:
+    """Create the folder that an option names, before any slow work."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise typer.BadParameter(f"{folder}: {error.strerror}.", param_hint=option) from error

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from memewarden.cli.options import ModelOption, PolicyOption, load_policy, settings_for
+from memewarden.cli.options import ModelOption, PolicyOption, load_policy, make_folder, settings_for
 from memewarden.config.presets import DEFAULT_PRESET
 from memewarden.config.recipe import load_recipe
 from memewarden.config.settings import Settings
@@ -29,7 +29,7 @@ def train(
     steps, settings = load_recipe(recipe), Settings()
     if (out / "model.json").exists() and not force:
         raise InvalidRecipe(f"{out} already holds a model. Choose another --out, or add --force.")
-    _make_folder(out)
+    make_folder(out, "--out")
 
     from memewarden.training import trainer
     from memewarden.training.datasets import Datasets
@@ -74,7 +74,7 @@ def evaluate(
     examples = [e for e in Datasets(Path()).load_pictures(source) if split in (e.split, "all")]
     if not examples:
         raise InvalidDataset(f"{dataset} has no example in the {split} split. Try --split all.")
-    _make_folder(out.parent)
+    make_folder(out.parent, "--out")
 
     bundle = Bundle.load(settings.model_dir)
     extractor = Extractor(bundle.backbone.encoders(settings), settings.cache_dir)
@@ -85,10 +85,3 @@ def evaluate(
     for name, figure in figures.items():
         typer.echo(f"{name:<26}{figure}, of {figure.count}")
     typer.echo(f"Percentages, with 95% intervals. The plots and worst mistakes are in {out}.")
-
-
-def _make_folder(folder: Path) -> None:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise typer.BadParameter(f"{folder}: {error.strerror}.", param_hint="--out") from error

@@ -14,6 +14,7 @@ RECIPES_DIR = Path(__file__).with_name("recipes")
 SIGLIP2 = Pretrained(
     repo="timm/ViT-B-16-SigLIP2", revision="eee10eff6dd8cabae2d7f379d4e8cfcd352030aa"
 )
+GPT2 = Pretrained(repo="openai-community/gpt2", revision="607a30d783dfa663caf39e06633721c8d4cfcd7e")
 
 Aspect = Literal["hate", "target", "stance", "humor"]
 Layout = Literal[
@@ -30,6 +31,7 @@ Layout = Literal[
     "hahackathon",
     "imgflip",
     "imgflip-labelled",
+    "memotion",
     "templates",
 ]
 
@@ -50,6 +52,7 @@ class Source(Section):
     weight: PositiveFloat = 1
     hateful_weight: float = Field(1, ge=0)
     assume: dict[Aspect, str | bool] = {}
+    relabel: Path | None = None
 
 
 class PictureSource(Source):
@@ -109,6 +112,20 @@ class SymbolTraining(Section):
     prevalence: float = Field(0.05, gt=0, lt=1)
 
 
+class SemantifyTraining(Section):
+    """How GPT-2 learns, through LoRA, to follow the classifier and to name an image's themes."""
+
+    sources: list[PictureSource] = Field(min_length=1)
+    language_model: Pretrained = GPT2
+    vocabulary: Path = Path("keywords.csv")
+    labels: Path = Path("keyword_labels.csv")
+    symbol_keywords: list[str] = []
+    rank: PositiveInt = 16
+    epochs: PositiveInt = 2
+    batch_size: PositiveInt = 16
+    learning_rate: PositiveFloat = 8e-4
+
+
 class Recipe(Section):
     """Everything that decides a model's weights."""
 
@@ -120,6 +137,7 @@ class Recipe(Section):
     memeclip: HeadTraining = HeadTraining()
     symbols: SymbolTraining | None = None
     sources: list[PictureSource] = Field(min_length=1)
+    semantify: SemantifyTraining | None = None
 
     @model_validator(mode="after")
     def _parts_agree(self) -> Self:

@@ -22,6 +22,8 @@ MAX_TILES = 8
 # Fits CLIP's 77 tokens and SigLIP's 64, with their markers.
 WINDOW = 60
 
+Box = tuple[float, float, float, float]
+
 
 class ImageTower(nn.Module):
     """An image encoder with its pixel normalisation built in."""
@@ -59,16 +61,20 @@ class Clip:
 
     def encode_picture(self, picture: Image.Image) -> Tensor:
         """Return F_I for each tile, (tiles, width). Tiles are squashed, so no edge is cut off."""
-        squashed = [
-            picture.resize((SIDE, SIDE), Image.Resampling.BICUBIC, box)
-            for box in tiles(*picture.size)
-        ]
+        return self.encode_regions(picture, tiles(*picture.size))
+
+    def encode_regions(self, picture: Image.Image, boxes: Sequence[Box]) -> Tensor:
+        """Return F_I for each box, (boxes, width)."""
+        squashed = [picture.resize((SIDE, SIDE), Image.Resampling.BICUBIC, box) for box in boxes]
         return torch.cat([self._image_tower(torch.tensor(np.array([one]))) for one in squashed])
 
-    def encode_text(self, text: str) -> Tensor:
-        """Return F_T for each passage of a text, (passages, width)."""
-        tokens = self._tokenizer(windows(text, self._token_counter, WINDOW))
-        return torch.cat([self._text_tower(one) for one in tokens.split(1)])
+    def passages(self, text: str) -> list[str]:
+        """Return the pieces in which a text is read."""
+        return windows(text, self._token_counter, WINDOW)
+
+    def encode_passage(self, passage: str) -> Tensor:
+        """Return F_T, (width,)."""
+        return self._text_tower(self._tokenizer([passage]))[0]
 
     def encode_prompts(self, prompts: Sequence[str]) -> Tensor:
         """Return F_T for a few short texts, (prompts, width), without exporting the tower."""
@@ -117,7 +123,7 @@ class Clip:
         return open_clip.create_model(f"local-dir:{folder}").eval()
 
 
-def tiles(width: int, height: int) -> list[tuple[float, float, float, float]]:
+def tiles(width: int, height: int) -> list[Box]:
     """The whole picture's box, or for a long one, boxes that overlap along its length."""
     long, short = max(width, height), min(width, height)
     if long <= LONGEST_UNTILED * short:

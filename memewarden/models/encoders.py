@@ -1,13 +1,17 @@
 """Everything frozen that stands between a picture and the heads."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+import torch
 from PIL import Image
+from pydantic import BaseModel, ConfigDict
+from safetensors.torch import load, save
 from torch import Tensor
 
 from memewarden.models.clip import Clip
-from memewarden.models.ocr import Reader
+from memewarden.models.ocr import Reader, Span, text_of
 
 
 class TextEncoder(Protocol):
@@ -15,8 +19,11 @@ class TextEncoder(Protocol):
 
     name: str
 
-    def encode_text(self, text: str) -> Tensor:
-        """Return F_T for each passage of a text, (passages, width)."""
+    def passages(self, text: str) -> list[str]:
+        """Return the pieces in which a text is read."""
+
+    def encode_passage(self, passage: str) -> Tensor:
+        """Return F_T, (width,)."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +33,17 @@ class Features:
     text: str
     tiles: Tensor  # F_I, (tiles, width)
     passages: Tensor  # F_T, (passages, width)
+    lines: Sequence[Span] = ()
+
+
+class Packed(BaseModel):
+    """Features as they are stored with a case."""
+
+    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+
+    encoders: str
+    lines: Sequence[Span]
+    tensors: bytes
 
 
 @dataclass(frozen=True)
@@ -36,7 +54,31 @@ class Encoders:
     clip: Clip
     text: TextEncoder
 
+    @property
+    def name(self) -> str:
+        """Changes whenever the features of a picture would."""
+        return f"{self.reader.name} {self.clip.name} {self.text.name}"
+
     def features(self, frame: Image.Image) -> Features:
         """Read and encode one frame."""
-        text = self.reader.read(frame)
-        return Features(text, self.clip.encode_picture(frame), self.text.encode_text(text))
+        lines = self.reader.read(frame)
+        text = text_of(lines)
+        return Features(text, self.clip.encode_picture(frame), self.encode_text(text), lines)
+
+    def encode_text(self, text: str) -> Tensor:
+        """Return F_T for each passage of a text, (passages, width)."""
+        return torch.stack([self.text.encode_passage(one) for one in self.text.passages(text)])
+
+    def pack(self, features: Features) -> bytes:
+        """Return features as bytes that name the encoders which made them."""
+        tensors = save({"tiles": features.tiles, "passages": features.passages})
+        packed = Packed(encoders=self.name, lines=features.lines, tensors=tensors)
+        return packed.model_dump_json().encode()
+
+    def unpack(self, data: bytes) -> Features | None:
+        """Return packed features, or None if other encoders made them."""
+        packed = Packed.model_validate_json(data)
+        if packed.encoders != self.name:
+            return None
+        tensors = load(packed.tensors)
+        return Features(text_of(packed.lines), tensors["tiles"], tensors["passages"], packed.lines)

@@ -57,9 +57,13 @@ class Heads(nn.Module):
         # The gate is shut for a plainly harmless caption, whoever is in the picture.
         return torch.cat([F.hardsigmoid(wording) * memeclip, wording], dim=-1)
 
+    def meaning(self, image: Tensor, text: Tensor) -> Tensor:
+        """Map F_I and F_T to the logit of hate with symbols left aside, (batch,)."""
+        return self.fusion(self.evidence(image, text))[:, 0]
+
     def hate(self, image: Tensor, text: Tensor) -> Tensor:
         """Map F_I and F_T to the probability of hate, (batch,)."""
-        meaning = self.fusion(self.evidence(image, text))[:, 0].sigmoid()
+        meaning = self.meaning(image, text).sigmoid()
         if self.symbols is None:
             return meaning
         return torch.maximum(meaning, SYMBOL_CEILING * self.symbols(image).sigmoid())

@@ -9,25 +9,30 @@ from memewarden.config.settings import Settings
 from memewarden.errors import UnreadableImage
 from memewarden.models.bundle import Bundle
 from memewarden.models.encoders import Encoders
+from memewarden.models.explainer import Acts, Explainer
 from memewarden.models.images import decode
+from memewarden.models.runtime import Runtime
 from memewarden.moderation.assessment import NotScanned, Outcome
+from memewarden.moderation.explanation import Explanation
 
 
 @dataclass(frozen=True)
 class Judgement:
-    """An image's outcome, and the frame that decided it."""
+    """An image's outcome, the frame that decided it, and that frame's packed features."""
 
     outcome: Outcome
     frame: Image.Image | None = None
+    features: bytes | None = None
 
 
 class Judge:
     """A model held in memory, ready for any number of images."""
 
-    def __init__(self, bundle: Bundle, encoders: Encoders) -> None:
+    def __init__(self, bundle: Bundle, encoders: Encoders, runtime: Runtime) -> None:
         self.version = bundle.version
         self._heads = bundle.heads
         self._encoders = encoders
+        self._explainer = Explainer(bundle, encoders, runtime)
 
     @classmethod
     def load(cls, settings: Settings) -> Self:
@@ -36,13 +41,29 @@ class Judge:
         encoders = bundle.backbone.encoders(settings)
         # The encoders load on first use, which should not be somebody's post.
         encoders.features(Image.new("RGB", (64, 64)))
-        return cls(bundle, encoders)
+        return cls(bundle, encoders, Runtime.from_settings(settings))
 
     def judge(self, data: bytes) -> Judgement:
         """Assess an image by its worst frame, or say why it cannot be scanned."""
         try:
             frames = decode(data)
-            worst, assessment = self._heads.assess([self._encoders.features(f) for f in frames])
+            features = [self._encoders.features(frame) for frame in frames]
         except UnreadableImage as error:
             return Judgement(NotScanned(reason=str(error)))
-        return Judgement(assessment, frames[worst])
+        worst, assessment = self._heads.assess(features)
+        return Judgement(assessment, frames[worst], self._encoders.pack(features[worst]))
+
+    def explain(
+        self, frame: Image.Image, features: bytes | None, acts: Acts
+    ) -> tuple[Explanation, Image.Image]:
+        """Explain a judgement, and box what drove it on a copy of its frame, at any size.
+
+        Without features from these encoders the frame is read again, which may raise
+        UnreadableImage.
+        """
+        known = self._encoders.unpack(features) if features else None
+        return self._explainer.explain(frame, known or self._encoders.features(frame), acts)
+
+    def warm_explainer(self) -> None:
+        """Load the explainer now, downloading GPT-2 the first time."""
+        self.explain(Image.new("RGB", (64, 64)), None, lambda _: False)

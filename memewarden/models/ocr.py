@@ -1,10 +1,13 @@
 """Read the words in a picture."""
 
 import math
+from collections.abc import Iterable
 from functools import cached_property
 from importlib.metadata import version
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from PIL import Image
@@ -23,14 +26,24 @@ LINE_HEIGHT = 48
 MIN_CONFIDENCE = 0.5
 MAX_LINES = 1000
 
+# Four corners, clockwise from the top left, as shares of the picture's width and height.
+Outline = list[tuple[float, float]]
+
+
+class Span(NamedTuple):
+    """Some text on one line, and where it is."""
+
+    text: str
+    outline: Outline
+
 
 class Reader(Protocol):
     """An OCR engine."""
 
     name: str
 
-    def read(self, picture: Image.Image) -> str:
-        """Return the picture's text, a line for each line."""
+    def read(self, picture: Image.Image) -> list[Span]:
+        """Return the picture's lines."""
 
 
 class RapidReader:
@@ -39,8 +52,8 @@ class RapidReader:
     def __init__(self) -> None:
         self.name = f"rapidocr-{version('rapidocr')}"
 
-    def read(self, picture: Image.Image) -> str:
-        """Return the picture's text, a line for each line."""
+    def read(self, picture: Image.Image) -> list[Span]:
+        """Return the picture's lines."""
         detect, recognise = self._stages
         from rapidocr.ch_ppocr_rec import TextRecInput
         from rapidocr.utils.process_img import get_rotate_crop_image
@@ -48,14 +61,17 @@ class RapidReader:
         small = picture.resize(search_size(*picture.size), Image.Resampling.BILINEAR)
         boxes = detect(_bgr(small)).boxes
         if boxes is None:
-            return ""
+            return []
         if len(boxes) > MAX_LINES:
             raise UnreadableImage(f"the image holds more than {MAX_LINES:,} lines of text")
         pixels, scale = _bgr(picture), np.divide(picture.size, small.size)
         crops = [get_rotate_crop_image(pixels, (box * scale).astype("float32")) for box in boxes]
         lines = recognise(TextRecInput(crops))
-        found = zip(lines.txts, lines.scores, strict=True)
-        return "\n".join(line.strip() for line, score in found if score >= MIN_CONFIDENCE)
+        return [
+            Span(line.strip(), [(x, y) for x, y in (box / small.size).round(4).tolist()])
+            for line, score, box in zip(lines.txts, lines.scores, boxes, strict=True)
+            if score >= MIN_CONFIDENCE
+        ]
 
     @cached_property
     def _stages(self) -> tuple[Any, Any]:
@@ -96,16 +112,35 @@ class TesseractReader:
                 "Install it (on Debian, apt install tesseract-ocr), or remove the setting."
             ) from error
 
-    def read(self, picture: Image.Image) -> str:
-        """Return the picture's text, a line for each line."""
+    def read(self, picture: Image.Image) -> list[Span]:
+        """Return the picture's lines."""
         import pytesseract
 
-        return str(pytesseract.image_to_string(picture)).strip()
+        table = pytesseract.image_to_data(picture, output_type=pytesseract.Output.DICT)
+        rows = [dict(zip(table, row, strict=True)) for row in zip(*table.values(), strict=True)]
+        spans = []
+        # The row for a line comes first, and those for its words follow.
+        for _, (line, *words) in groupby(rows, itemgetter("block_num", "par_num", "line_num")):
+            if text := " ".join(word["text"] for word in words).strip():
+                left, top = line["left"] / picture.width, line["top"] / picture.height
+                width, height = line["width"] / picture.width, line["height"] / picture.height
+                spans.append(Span(text, rectangle(left, top, left + width, top + height)))
+        return spans
 
 
 def load_reader(engine: OcrEngine) -> Reader:
     """Return the engine that the settings name."""
     return RapidReader() if engine == "rapidocr" else TesseractReader()
+
+
+def text_of(lines: Iterable[Span]) -> str:
+    """The text of a picture, a line for each line."""
+    return "\n".join(line.text for line in lines)
+
+
+def rectangle(left: float, top: float, right: float, bottom: float) -> Outline:
+    """The outline of an upright box."""
+    return [(left, top), (right, top), (right, bottom), (left, bottom)]
 
 
 def search_size(width: int, height: int) -> tuple[int, int]:

@@ -52,6 +52,10 @@ class Runtime:
             return torch.cuda.is_bf16_supported(including_emulation=False)
         return "BF16" in import_openvino().Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
 
+    def autocast(self) -> torch.autocast:
+        """A context in which torch multiplies in bfloat16, where that is faster."""
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.has_bfloat16)
+
     def load(
         self, name: str, build: Callable[[], nn.Module], example: Tensor, shape: Sequence[int]
     ) -> Network:

@@ -68,11 +68,13 @@ class TunedTextEncoder:
         self._weights = weights
         self._runtime = runtime
 
-    def encode_text(self, text: str) -> Tensor:
-        """Return F_T for each passage of a text, (passages, width)."""
-        passages = windows(normalise(text), self._tokenizer, WINDOW)
-        tokens = [torch.tensor([self._tokenizer.encode(passage).ids]) for passage in passages]
-        return torch.cat([self._tower(one) for one in tokens])
+    def passages(self, text: str) -> list[str]:
+        """Return the pieces in which a text is read."""
+        return windows(normalise(text), self._tokenizer, WINDOW)
+
+    def encode_passage(self, passage: str) -> Tensor:
+        """Return F_T, (width,)."""
+        return self._tower(torch.tensor([self._tokenizer.encode(passage).ids]))[0]
 
     @cached_property
     def _tokenizer(self) -> Tokenizer:
@@ -80,9 +82,10 @@ class TunedTextEncoder:
 
     @cached_property
     def _tower(self) -> Network:
-        return self._runtime.load(self.name, self._build, torch.full((1, 8), 100), (1, -1))
+        return self._runtime.load(self.name, self.build, torch.full((1, 8), 100), (1, -1))
 
-    def _build(self) -> nn.Module:
+    def build(self) -> TextTower:
+        """Return the tuned encoder as a torch module."""
         tower = TextTower(self._lora)
         adapters = {name for name, one in tower.named_parameters() if one.requires_grad}
         if adapters - self._weights.keys():

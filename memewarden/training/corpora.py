@@ -114,6 +114,11 @@ def read_imgflip_labelled(folder: Path) -> list[Example]:
     return parse_rows(RECIPES_DIR / "imgflip_labels.csv", parse, "post")
 
 
+def read_memotion(path: Path) -> list[Example]:
+    """Read Memotion's captions without its grades of offence, which say little about hate."""
+    return parse_rows(path, lambda origin, row: _example(origin, row["text"]), "text")
+
+
 def read_templates(path: Path) -> list[Example]:
     """Read one harmless caption a line, filling `{adjective}` or `{people}` with several groups."""
     examples = []

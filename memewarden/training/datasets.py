@@ -9,6 +9,9 @@ from memewarden.errors import InvalidDataset, InvalidRecipe
 from memewarden.training import corpora, layouts
 from memewarden.training.examples import Example, parse_labels, stable_hash
 from memewarden.training.groups import touches_lgbtq
+from memewarden.training.tables import Row, parse_rows
+
+Labels = dict[str, int]
 
 READERS: dict[Layout, Callable[[Path], list[Example]]] = {
     "table": layouts.read_table,
@@ -24,6 +27,7 @@ READERS: dict[Layout, Callable[[Path], list[Example]]] = {
     "hahackathon": corpora.read_hahackathon,
     "imgflip": corpora.read_imgflip,
     "imgflip-labelled": corpora.read_imgflip_labelled,
+    "memotion": corpora.read_memotion,
     "templates": corpora.read_templates,
 }
 
@@ -49,11 +53,16 @@ class Datasets:
         candidates = (folder / path for folder in (*self._folders, RECIPES_DIR))
         return next((candidate for candidate in candidates if candidate.exists()), None)
 
-    def read(self, path: Path, layout: Layout = "table") -> list[Example]:
-        """Return every example of a dataset, as published."""
+    def require(self, path: Path) -> Path:
+        """Return where a dataset is, or raise InvalidDataset."""
         if (found := self.find(path)) is None:
             searched = " or ".join(str(folder) for folder in self._folders)
             raise InvalidDataset(f"There is no {path} in {searched}.")
+        return found
+
+    def read(self, path: Path, layout: Layout = "table") -> list[Example]:
+        """Return every example of a dataset, as published."""
+        found = self.require(path)
         if not (examples := READERS[layout](found)):
             raise InvalidDataset(f"{found} holds no examples.")
         return examples
@@ -64,8 +73,9 @@ class Datasets:
             assumed = parse_labels({str(key): word for key, word in source.assume.items()})
         except ValueError as error:
             raise InvalidRecipe(f"Under `assume` for {source.path}, {error}.") from error
+        relabelled = _read_hate_labels(self.require(source.relabel)) if source.relabel else {}
         examples = [
-            _adjust(example, source, assumed)
+            _adjust(example, source, assumed, relabelled)
             for example in self.read(source.path, source.layout)
             if not source.kinds or example.group in source.kinds
         ]
@@ -103,11 +113,25 @@ def draw_onto(captions: Sequence[Example], pictures: Sequence[Example]) -> list[
     return [place(caption) for caption in captions]
 
 
-def _adjust(example: Example, source: Source, assumed: dict[str, int]) -> Example:
+def _read_hate_labels(table: Path) -> dict[str, Labels]:
+    """Read a hate label for each text's key; a blank one makes it unknown."""
+
+    def parse(_: str, row: Row) -> tuple[str, Labels]:
+        return row["key"], parse_labels({"hate": row["hate"]})
+
+    return dict(parse_rows(table, parse, "key"))
+
+
+def _adjust(
+    example: Example, source: Source, assumed: Labels, relabelled: dict[str, Labels]
+) -> Example:
     if touches_lgbtq(f"{example.text} {example.group}"):
         assumed = {aspect: label for aspect, label in assumed.items() if aspect != "stance"}
     labels = {**assumed, **example.labels}
     if labels.get("hate") == 0:
         labels.pop("target", None)
+    # A caption that is harmless without its picture still shows what the meme was aimed at.
+    if (verdict := relabelled.get(example.key)) is not None:
+        labels = verdict | {aspect: label for aspect, label in labels.items() if aspect != "hate"}
     weight = source.weight * (source.hateful_weight if labels.get("hate") else 1)
     return replace(example, labels=labels, weight=weight)

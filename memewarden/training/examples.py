@@ -35,6 +35,11 @@ class Example:
     # Whether the model is to get what OCR reads, even though the text is known.
     ocr: bool = False
 
+    @property
+    def key(self) -> str:
+        """Names the text in a table of labels that does not hold the text itself."""
+        return hashlib.sha256((self.text or "").encode()).hexdigest()[:10]
+
 
 def parse_labels(values: Mapping[str, object]) -> dict[str, int]:
     """Read each aspect's class from its name or number, or raise ValueError."""

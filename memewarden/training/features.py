@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from PIL import Image
@@ -13,6 +13,7 @@ from torch import Tensor
 from memewarden.errors import UnreadableImage
 from memewarden.models.encoders import Encoders, Features
 from memewarden.models.images import decode
+from memewarden.models.ocr import text_of
 from memewarden.training.cache import FeatureCache
 from memewarden.training.drawing import draw
 from memewarden.training.examples import Example
@@ -31,12 +32,19 @@ class Sample:
     frames: list[Features]
 
 
+def frames_of(example: Example) -> list[Image.Image]:
+    """Decode an example's picture, and draw its text on it if it is to be drawn."""
+    assert example.image is not None
+    frames = decode(example.image.read_bytes())
+    return [draw(example.text or "", frames[0], example.split)] if example.drawn else frames
+
+
 class Extractor:
     """Encoders behind the feature cache."""
 
     def __init__(self, encoders: Encoders, cache_dir: Path) -> None:
         self.encoders = encoders
-        self._cache = FeatureCache(cache_dir)
+        self.cache = FeatureCache(cache_dir)
 
     def extract(self, examples: Sequence[Example], name: object) -> list[Sample]:
         """Return a sample for each example, or raise InvalidDataset naming the unreadable ones."""
@@ -55,31 +63,24 @@ class Extractor:
         reader, clip = self.encoders.reader, self.encoders.clip
         data = example.image.read_bytes()
         content = data + f"{example.split} {example.text}".encode() if example.drawn else data
-
-        @cache
-        def frames() -> list[Image.Image]:
-            if example.drawn:
-                return [draw(example.text or "", decode(data)[0], example.split)]
-            return decode(data)
+        frames = cache(partial(frames_of, example))
 
         def look() -> bytes:
             return save({str(n): clip.encode_picture(frame) for n, frame in enumerate(frames())})
 
         def read() -> bytes:
-            return json.dumps([reader.read(frame) for frame in frames()]).encode()
+            return json.dumps([text_of(reader.read(frame)) for frame in frames()]).encode()
 
-        tiles = load(self._cache.get(f"{PIPELINE} {clip.name} tiles", content, look))
+        tiles = load(self.cache.get(f"{PIPELINE} {clip.name} tiles", content, look))
         if example.ocr or example.text is None:
-            texts = json.loads(self._cache.get(f"{PIPELINE} {reader.name}", content, read))
+            texts = json.loads(self.cache.get(f"{PIPELINE} {reader.name}", content, read))
         else:
             texts = [example.text] * len(tiles)
         return [Features(text, tiles[str(n)], self._passages(text)) for n, text in enumerate(texts)]
 
     def _passages(self, text: str) -> Tensor:
-        encoder = self.encoders.text
-
         def encode() -> bytes:
-            return save({"passages": encoder.encode_text(text)})
+            return save({"passages": self.encoders.encode_text(text)})
 
-        maker = f"{PIPELINE} {encoder.name} passages"
-        return load(self._cache.get(maker, text.encode(), encode))["passages"]
+        maker = f"{PIPELINE} {self.encoders.text.name} passages"
+        return load(self.cache.get(maker, text.encode(), encode))["passages"]

@@ -23,6 +23,8 @@ from memewarden.training.datasets import Datasets
 from memewarden.training.examples import Example, stable_hash
 from memewarden.training.features import Extractor, Sample
 from memewarden.training.fit_memeclip import CLASS_NAMES, Rows, fit_memeclip
+from memewarden.training.fit_semantify import fit_semantify
+from memewarden.training.lessons import Lessons
 from memewarden.training.tuning import tune
 
 log = logging.getLogger(__name__)
@@ -56,9 +58,14 @@ def train(recipe: Recipe, datasets: Datasets, settings: Settings) -> Bundle:
     """Return the model that a recipe describes. A second run reuses what the first finished."""
     # A wrong row should stop the run now, not after an hour of tuning.
     _require_both_classes([one for source in recipe.sources for one in _choose(source, datasets)])
+    lessons = recipe.semantify and Lessons.read(recipe.semantify, datasets)
     backbone = _backbone(recipe, datasets, settings)
     extractor = Extractor(backbone.encoders(settings), settings.cache_dir)
-    return Bundle(backbone, fit_heads(recipe, backbone, gather(recipe, datasets, extractor)))
+    heads = fit_heads(recipe, backbone, gather(recipe, datasets, extractor))
+    if not lessons:
+        return Bundle(backbone, heads)
+    runtime = Runtime.from_settings(settings)
+    return Bundle(backbone, heads, fit_semantify(lessons, heads, extractor, runtime, recipe.seed))
 
 
 def gather(recipe: Recipe, datasets: Datasets, extractor: Extractor) -> Material:

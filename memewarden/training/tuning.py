@@ -1,14 +1,10 @@
 """Fine-tune the text encoder on all four aspects at once, resuming where a run stopped."""
 
 import hashlib
-import logging
 import random
 from collections.abc import Iterator
-from pathlib import Path
 
 import torch
-from peft.helpers import disable_input_dtype_casting
-from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.nn.utils.rnn import pad_sequence
@@ -21,15 +17,10 @@ from memewarden.models.wording import normalise
 from memewarden.moderation.assessment import CLASSES
 from memewarden.training.augment import Augmenter, Variation
 from memewarden.training.datasets import Datasets
-from memewarden.training.progress import progress
-
-log = logging.getLogger(__name__)
+from memewarden.training.optimising import Run, batch_by_length
 
 SIDE_ASPECTS = ("target", "stance", "humor")
 SIDE_WEIGHT = 0.5
-WARM_UP = 0.04
-CHECKPOINT_STEPS = 200
-BATCHES_PER_SORT = 50
 
 Batch = list[tuple[Variation, list[int]]]
 
@@ -79,35 +70,13 @@ def tune(tuning: TextTuning, datasets: Datasets, runtime: Runtime, seed: int) ->
             if not parameter.requires_grad:
                 parameter.data = parameter.data.bfloat16()
     for stage, batches, name in zip(tuning.stages, plans, _names(tuning, plans, seed), strict=True):
-        checkpoint = runtime.cache_dir / "checkpoints" / f"text-{name}.safetensors"
-        _run(student, batches, stage.learning_rate, runtime, checkpoint)
+        run = Run("the text encoder", f"text-{name}", stage.learning_rate, runtime)
+        run.optimise(student, student.loss, batches)
     return {
         name: one.detach().half().cpu()
         for name, one in student.named_parameters()
         if one.requires_grad and not name.startswith("side.")
     }
-
-
-def _run(
-    student: Student, batches: list[Batch], peak_rate: float, runtime: Runtime, checkpoint: Path
-) -> None:
-    trained = {name: one for name, one in student.named_parameters() if one.requires_grad}
-    optimiser = torch.optim.AdamW(trained.values(), weight_decay=0.01, fused=True)
-    precision = torch.autocast(runtime.device.type, torch.bfloat16, enabled=runtime.has_bfloat16)
-    start = _restore(checkpoint, trained, optimiser) if checkpoint.exists() else 0
-    log.info("Tuning the text encoder from step %d of %d.", start, len(batches))
-    for step in progress(range(start, len(batches)), "Tuning the text encoder"):
-        done = (step + 1) / len(batches)
-        rate = peak_rate * min(done / WARM_UP, (1 - done) / (1 - WARM_UP))
-        optimiser.param_groups[0]["lr"] = rate
-        with precision, disable_input_dtype_casting(student):
-            loss = student.loss(batches[step])
-        optimiser.zero_grad()
-        loss.backward()
-        nn.utils.clip_grad_norm_(trained.values(), 1.0)
-        optimiser.step()
-        if (step + 1) % CHECKPOINT_STEPS == 0 or step + 1 == len(batches):
-            _save(checkpoint, trained, optimiser)
 
 
 def plan_batches(stage: Stage, lora: Lora, datasets: Datasets, seed: int) -> list[Batch]:
@@ -128,12 +97,7 @@ def plan_batches(stage: Stage, lora: Lora, datasets: Datasets, seed: int) -> lis
         ]
         rng.shuffle(epoch)
         rows = [(variation, tokenizer.encode(variation.text).ids) for variation in epoch]
-        # Batches of like length need almost no padding.
-        span, size, grouped = stage.batch_size * BATCHES_PER_SORT, stage.batch_size, []
-        for first in range(0, len(rows), span):
-            alike = sorted(rows[first : first + span], key=lambda row: len(row[1]))
-            grouped += [alike[start : start + size] for start in range(0, len(alike), size)]
-        batches += rng.sample(grouped, len(grouped))
+        batches += batch_by_length(rows, lambda row: len(row[1]), stage.batch_size, rng)
     return batches
 
 
@@ -144,28 +108,3 @@ def _names(tuning: TextTuning, plans: list[list[Batch]], seed: int) -> Iterator[
         rows = [(ids, v.hate, v.example.labels, v.example.weight) for b in batches for v, ids in b]
         history.update(repr((stage.learning_rate, stage.batch_size, rows)).encode())
         yield history.hexdigest()[:16]
-
-
-def _save(path: Path, trained: dict[str, nn.Parameter], optimiser: torch.optim.Optimizer) -> None:
-    state = {
-        f"{name}/{part}": value.detach().cpu()
-        for name, one in trained.items()
-        for part, value in {"value": one, **optimiser.state[one]}.items()
-    }
-    path.parent.mkdir(parents=True, exist_ok=True)
-    save_file(state, path.with_suffix(".part"))
-    path.with_suffix(".part").replace(path)
-
-
-def _restore(path: Path, trained: dict[str, nn.Parameter], optimiser: torch.optim.Optimizer) -> int:
-    step = 0
-    for key, value in load_file(path).items():
-        name, part = key.split("/")
-        one = trained[name]
-        if part == "value":
-            one.data.copy_(value)
-        else:
-            optimiser.state[one][part] = value.to(one.device)
-        if part == "step":
-            step = int(value)
-    return step

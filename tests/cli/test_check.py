@@ -6,7 +6,7 @@ import pytest
 from typer.testing import CliRunner
 
 from memewarden.cli import app
-from memewarden.cli.verdicts import print_table
+from memewarden.cli.verdicts import Verdict, print_table
 from memewarden.models.judge import Judge
 from memewarden.moderation.assessment import NotScanned
 from memewarden.moderation.decision import Decision
@@ -40,7 +40,7 @@ def test_json_has_a_line_for_each_image_in_a_folder(real_judge, folder):
     assert (result.returncode, result.stderr) == (0, "")
     assert list(hateful) == [
         *("path", "text", "hate", "humor", "target", "stance"),
-        *("actions", "rule", "keywords", "error"),
+        *("actions", "rule", "keywords", "words", "symbol", "sentence", "boxed", "error"),
     ]
     assert (harmless["path"], harmless["actions"]) == (str(folder / "a.PNG"), [])
     assert (hateful["actions"], hateful["rule"], hateful["error"]) == (["flag"], "hate", None)
@@ -65,7 +65,7 @@ def test_the_table_follows_a_policy_file(check, folder):
 
 
 def test_markup_and_escape_codes_stay_text_in_the_table(capsys):
-    print_table([("[red]a\x1b[2J", NotScanned(reason="[/oops]"), Decision())])
+    print_table([Verdict("[red]a\x1b[2J", NotScanned(reason="[/oops]"), Decision())])
     out = capsys.readouterr().out
     assert "[red]a" in out
     assert "[/oops]" in out

@@ -5,7 +5,7 @@ from memewarden.config.recipe import Source, Stage, load_recipe
 from memewarden.config.settings import Settings
 from memewarden.models.runtime import Runtime
 from memewarden.models.text_encoder import Lora
-from memewarden.training import tuning
+from memewarden.training import optimising, tuning
 from memewarden.training.cache import FeatureCache
 from memewarden.training.datasets import Datasets
 
@@ -35,8 +35,8 @@ def test_an_interrupted_run_ends_with_the_weights_of_a_whole_one(tmp_path, recip
             yield step
 
     whole, taken = tune("whole"), []
-    monkeypatch.setattr(tuning, "CHECKPOINT_STEPS", 2)
-    monkeypatch.setattr(tuning, "progress", watch)
+    monkeypatch.setattr(optimising, "CHECKPOINT_STEPS", 2)
+    monkeypatch.setattr(optimising, "progress", watch)
     with pytest.raises(KeyboardInterrupt):
         tune("resumed")
     torch.testing.assert_close(tune("resumed"), whole)

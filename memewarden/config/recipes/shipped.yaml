@@ -41,6 +41,23 @@ tuning:
         - {path: sbic, layout: sbic, limit: 1300}
         - {path: imgflip/memes, layout: imgflip-labelled, limit: 700, hateful_weight: 2}
         - {path: text/PrideMM.csv, layout: pridemm-text, limit: 800}
+    # Many of PrideMM's hateful memes are supportive words under a mocking picture. Labels for the
+    # words alone, and supportive captions, keep those words from counting against their authors.
+    - epochs: 2
+      learning_rate: 0.0003
+      sources:
+        - {path: text/PrideMM.csv, layout: pridemm-text, relabel: caption_labels.csv, limit: 3200, hateful_weight: 1.5}
+        - {path: supportive_captions.txt, layout: templates, weight: 1.5}
+        - {path: text/memotion.csv, layout: memotion, relabel: caption_labels.csv, hateful_weight: 2}
+        - {path: text/dynahate.csv, limit: 6500, assume: {stance: neutral}}
+        - {path: text/measuring_hate.csv, limit: 400}
+        - {path: sbic, layout: sbic, limit: 1800}
+        - {path: latent_hatred/implicit_hate_v1_stg1_posts.tsv, layout: latent-hatred, limit: 300, weight: 0.6}
+        - {path: toxigen/toxiGen.json, layout: toxigen, limit: 500}
+        - {path: imgflip/memes, layout: imgflip-labelled, limit: 1300, hateful_weight: 2}
+        - {path: imgflip/memes, layout: imgflip, limit: 400, assume: {stance: neutral}}
+        - {path: harmless_captions.txt, layout: templates, limit: 300}
+        - {path: harmless_scenes.txt, layout: templates, limit: 400, weight: 1.5}
 
 memeclip:
   epochs: 8
@@ -74,6 +91,7 @@ sources:
   # Captions on unrelated pictures, so that a picture's topic cannot stand in for a label.
   - path: text/PrideMM.csv
     layout: pridemm-text
+    relabel: caption_labels.csv
     drawn_onto: everyday/labels.csv
     text: given-for-training
   - path: text/dynahate.csv
@@ -120,3 +138,19 @@ symbols:
     - an old black and white photo
     - an anime character
     - a video game
+
+semantify:
+  epochs: 3
+  symbol_keywords: [nazism, extremism, symbol]
+  sources:
+    - {path: everyday/labels.csv, limit: 700}
+    - {path: symbols/labels.csv, hateful_weight: 2}
+    - {path: harmeme/labels.csv, limit: 450, text: given}
+    - {path: covid_twitter/labels.csv, limit: 250, text: given}
+    # Of the captions, only those with keyword labels are used.
+    - {path: text/dynahate.csv, drawn_onto: everyday/labels.csv, text: given}
+    - {path: text/PrideMM.csv, layout: pridemm-text, drawn_onto: everyday/labels.csv, text: given}
+    - {path: sbic, layout: sbic, drawn_onto: everyday/labels.csv, text: given}
+    - {path: imgflip/memes, layout: imgflip-labelled, drawn_onto: everyday/labels.csv, text: given}
+    - {path: imgflip/memes, layout: imgflip, drawn_onto: everyday/labels.csv, text: given}
+    - {path: harmless_captions.txt, layout: templates, drawn_onto: everyday/labels.csv, text: given}

@@ -1,0 +1,71 @@
+"""Say why the classifier gave an image its verdict."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+
+from PIL import Image
+
+from memewarden.models import boxes
+from memewarden.models.attribution import Part, driving_words, symbol_region
+from memewarden.models.bundle import Bundle
+from memewarden.models.encoders import Encoders, Features
+from memewarden.models.keywords import Filters, Retrieval, Subject
+from memewarden.models.ocr import Span
+from memewarden.models.runtime import Runtime
+from memewarden.models.semantify import Semantify
+from memewarden.moderation.assessment import Assessment
+from memewarden.moderation.explanation import Explanation
+
+# Whether a community's policy acts on an assessment.
+Acts = Callable[[Assessment], bool]
+
+
+class Explainer:
+    """Semantify and attribution, over the classifier that they explain."""
+
+    def __init__(self, bundle: Bundle, encoders: Encoders, runtime: Runtime) -> None:
+        self._heads, self._adapter = bundle.heads, bundle.semantify
+        self._encoders, self._runtime = encoders, runtime
+
+    @cached_property
+    def semantify(self) -> Semantify | None:
+        """The network, loaded on first use; None if the model has none."""
+        return Semantify.load(self._adapter, self._runtime) if self._adapter else None
+
+    def explain(
+        self, frame: Image.Image, features: Features, acts: Acts
+    ) -> tuple[Explanation, Image.Image]:
+        """Return the explanation, and a copy of the frame with boxes on what drove the score."""
+        heads, encoders = self._heads, self._encoders
+        part = Part.worst(features, heads, encoders)
+        words = self.words(features, part)
+        outlines = [word.outline for word in words]
+        if part.by_symbol:
+            outlines.append(symbol_region(frame, part, heads, encoders))
+        keywords = []
+        if self.semantify:
+            subject = self.subject(features, part, acts)
+            keywords = Retrieval(self.semantify, subject).keywords(Filters())
+        explanation = Explanation(
+            keywords=tuple(keywords),
+            words=tuple(dict.fromkeys(word.text for word in words)),
+            symbol=part.by_symbol,
+        )
+        return explanation, boxes.draw(frame, outlines)
+
+    def words(self, features: Features, part: Part) -> list[Span]:
+        """The words in a frame that drove the score of its worst part."""
+        chosen = driving_words(part, self._heads, self._encoders)
+        return boxes.locate(features.lines, part.passage.split(), chosen) if chosen else []
+
+    def subject(self, features: Features, part: Part, acts: Acts) -> Subject:
+        """What Semantify is to explain about a frame and its worst part."""
+        verdict = acts(self._heads.assess([features])[1])
+
+        def keeps_verdict(words: str) -> bool:
+            text = self._encoders.text.encode_passage(f"{part.passage} {words}".strip())
+            changed = replace(features, tiles=part.image[None], passages=text[None])
+            return acts(self._heads.assess([changed])[1]) == verdict
+
+        return Subject(part.passage, part.image, part.text, verdict, keeps_verdict)
