@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from memewarden.bot.adapter import Adapter
-from memewarden.errors import ActionMoot, ActionRefused
+from memewarden.errors import ActionMoot, ActionRefused, MemewardenError
 from memewarden.moderation.case import Case, FollowUp, Step, StepState, Task
 from memewarden.moderation.policy import Action
 from memewarden.store import Store
@@ -75,5 +75,5 @@ class Dispatcher:
 
 
 def _warn(what: str, error: Exception) -> None:
-    unforeseen = not isinstance(error, ActionRefused)
+    unforeseen = not isinstance(error, MemewardenError)
     log.warning("%s will be tried again: %s", what, error, exc_info=unforeseen)

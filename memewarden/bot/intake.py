@@ -41,12 +41,11 @@ class Intake:
         reported_by: str | None = None,
     ) -> str | None:
         """Save a post whether or not it is exempt, and return its case's id if it has images."""
-        distinct = list({each.id: each for each in attachments}.values())
         async with self._room:
-            contents = await asyncio.gather(*map(self._downloader.image, distinct))
+            contents = await asyncio.gather(*map(self._downloader.image, attachments))
             images = [
                 NewImage(attachment.id, attachment.name, content)
-                for attachment, content in zip(distinct, contents, strict=True)
+                for attachment, content in zip(attachments, contents, strict=True)
                 if content is not None
             ]
             if not images:

@@ -19,7 +19,7 @@ DEMO = "demo"
 
 
 async def rehearse(images: Mapping[str, bytes]) -> list[Case]:
-    """Return one decided case for each named image, under the default policy."""
+    """Return one decided and explained case for each named image, under the default policy."""
     async with AsyncExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="memewarden-")))
         store = stack.enter_context(open_store(folder / "store", folder / "key"))
@@ -30,7 +30,7 @@ async def rehearse(images: Mapping[str, bytes]) -> list[Case]:
         while True:
             await asyncio.to_thread(scheduler.step)
             cases = [case for case in map(store.cases.get, case_ids) if case]
-            if len(cases) == len(case_ids):
+            if len(cases) == len(case_ids) and not any(case.awaits_keywords for case in cases):
                 return cases
             await asyncio.sleep(0.1)
 

@@ -53,6 +53,13 @@ class Review:
     resolution: Resolution | None
     moderator: str | None
     labels: Labels
+    # Whether the author has felt an action that has not been withdrawn.
+    in_force: bool
     reported_by: str | None
     appeal: Appeal | None
     appeal_text: str
+
+    @property
+    def is_open(self) -> bool:
+        """Whether the case waits for a moderator."""
+        return self.resolution is None or self.appeal == Appeal.OPEN

@@ -28,8 +28,8 @@ _DURATION = re.compile(r"([0-9]{1,7}) *(m|min|minute|h|hr|hour|d|day|w|week)(?:(
 _UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 # What phones and word processors type in place of quotes and signs.
 _TYPOGRAPHY = str.maketrans({"≥": ">=", "≤": "<="} | dict.fromkeys("\u2018\u2019“”„", ""))
-# How Discord writes a channel, a role or a user that is picked from its menus.
-_MENTION = re.compile(r"<(?:#|@[&!]?)([0-9]+)>")
+# What Discord puts around an id that is picked from its menus, and Reddit before a user's name.
+_AROUND_AN_ID = re.compile(r"^(<(#|@[&!]?)|/?u/)|(?<=[0-9])>$")
 # The keys and actions that only one platform has.
 _ONLY_ON = {"timeout": "discord", "member_age": "discord", "account_age": "discord"}
 _ONLY_ON |= {"lock": "reddit", "flair": "reddit", "hate_reasons": "reddit"}
@@ -73,7 +73,7 @@ Words = Annotated[
     AfterValidator(lambda words: tuple(dict.fromkeys(words))),
 ]
 Name = Annotated[str, Field(min_length=1, max_length=80)]
-Id = Annotated[Name, AfterValidator(lambda name: _MENTION.sub(r"\1", name))]
+Id = Annotated[Name, AfterValidator(lambda name: _AROUND_AN_ID.sub("", name))]
 Duration = Annotated[timedelta, BeforeValidator(_duration), PlainSerializer(spell)]
 
 

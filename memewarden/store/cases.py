@@ -9,12 +9,13 @@ from datetime import timedelta
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session, selectinload
 
-from memewarden.moderation.assessment import NotScanned, Outcome
+from memewarden.moderation.assessment import NotScanned
 from memewarden.moderation.case import Case
 from memewarden.moderation.community import Community
 from memewarden.moderation.decision import decide
 from memewarden.moderation.post import Post
 from memewarden.moderation.review import Resolution
+from memewarden.moderation.trial import PastPost
 from memewarden.store.cipher import Cipher
 from memewarden.store.database import Sessions
 from memewarden.store.records import OUTCOME, read_case, read_outcome, read_post
@@ -33,15 +34,6 @@ class NewImage:
     external_id: str
     name: str
     content: bytes | NotScanned
-
-
-@dataclass(frozen=True)
-class PastPost:
-    """What a policy needs to know of a decided case, and how moderators ended it."""
-
-    post: Post
-    outcomes: list[Outcome]
-    resolution: Resolution | None
 
 
 @dataclass(frozen=True)

@@ -23,11 +23,11 @@ from memewarden.store.steps import removals_this_hour, touch
 
 @dataclass(frozen=True)
 class Tally:
-    """A community's figures. The first two run from the day on which it was set up."""
+    """A community's figures. `unreviewed` holds case numbers, the newest first."""
 
     scanned: int
     flagged: int
-    unreviewed: int
+    unreviewed: tuple[int | None, ...]
     unjudged: int
     cards_overdue: int
     removals_this_hour: int
@@ -134,7 +134,8 @@ class Communities:
         """Count what has been done in a community, and what waits."""
         cases = select(func.count()).select_from(CaseRow).filter_by(community_id=community.id)
         images = select(func.count()).select_from(BacklogRow).filter_by(community_id=community.id)
-        unreviewed = cases.where(
+        unreviewed = select(CaseRow.number).where(
+            CaseRow.community_id == community.id,
             CaseRow.actions.any(action=Action.FLAG),
             CaseRow.resolution.is_(None) | (CaseRow.appeal == "open"),
         )
@@ -144,7 +145,7 @@ class Communities:
             return Tally(
                 scanned=row.posts_scanned,
                 flagged=row.posts_flagged,
-                unreviewed=session.scalars(unreviewed).one(),
+                unreviewed=tuple(session.scalars(unreviewed.order_by(CaseRow.number.desc()))),
                 unjudged=session.scalars(images).one(),
                 cards_overdue=session.scalars(overdue).one(),
                 removals_this_hour=len(removals_this_hour(session, row.id)),

@@ -16,7 +16,7 @@ from memewarden.moderation.review import Appeal, Labels, Resolution, Review
 from memewarden.store.cipher import Cipher
 from memewarden.store.communities import load_community
 from memewarden.store.schema import CaseRow, ImageRow, RulingRow, UnexplainedRow
-from memewarden.store.steps import step_of
+from memewarden.store.steps import is_in_force, step_of
 
 OUTCOME: TypeAdapter[Outcome] = TypeAdapter(Outcome)
 
@@ -90,6 +90,7 @@ def _read_review(session: Session, cipher: Cipher, case: CaseRow) -> Review:
         resolution=Resolution(case.resolution) if case.resolution else None,
         moderator=case.resolved_by,
         labels=Labels.model_validate(ruling_on(session, case) or {}),
+        in_force=is_in_force(case),
         reported_by=case.reported_by,
         appeal=Appeal(case.appeal) if case.appeal else None,
         appeal_text=(cipher.unseal_if_any(case.appeal_text) or b"").decode(),

@@ -12,11 +12,19 @@ from memewarden.store.cipher import Cipher
 from memewarden.store.database import Sessions
 from memewarden.store.records import ruling_on
 from memewarden.store.schema import CaseRow, RulingRow, now
-from memewarden.store.steps import call_off, ensure, order, state_of, step_of, took_effect, touch
+from memewarden.store.steps import (
+    call_off,
+    ensure,
+    is_in_force,
+    order,
+    state_of,
+    step_of,
+    took_effect,
+    touch,
+)
 
 GONE = "That case has expired or was erased."
 OVERRULED = "a moderator ruled first"
-_FELT_BY_THE_AUTHOR = (Action.REMOVE, Action.TIMEOUT, Action.NOTIFY)
 _MEANS_HATE = {Resolution.CONFIRMED: True, Resolution.CLEARED: False}
 
 
@@ -64,7 +72,7 @@ class Reviews:
         """Withdraw a ruling and whatever the author felt of the case, or raise Refused."""
         with self.sessions.begin() as session:
             case = reviewable(session, case_id, moderator)
-            if not (case.resolution or _is_in_force(case)):
+            if not (case.resolution or is_in_force(case)):
                 raise Refused("There is nothing to undo in that case.")
             if ruling := ruling_on(session, case):
                 session.delete(ruling)
@@ -109,7 +117,7 @@ def _appealable(session: Session, case_id: str, author: str) -> CaseRow:
         raise Refused("That case can no longer be appealed here. Please write to the moderators.")
     if case.appeal:
         raise Refused("You have appealed this already, and a case can be appealed once.")
-    if not _is_in_force(case):
+    if not is_in_force(case):
         raise Refused("The moderators have withdrawn this already, so there is nothing to appeal.")
     return case
 
@@ -146,12 +154,6 @@ def _label(
     session.add(ruling)
 
 
-def _is_in_force(case: CaseRow) -> bool:
-    """Whether the author has felt an action, and it has not been withdrawn since."""
-    felt = any(took_effect(case, action) for action in _FELT_BY_THE_AUTHOR)
-    return felt and not step_of(case, FollowUp.ACQUIT)
-
-
 def _convict(case: CaseRow) -> None:
     acquittal = step_of(case, FollowUp.ACQUIT)
     # An earlier notice can have spoken of a post that was still up, or have been taken back.
@@ -170,7 +172,7 @@ def _acquit(case: CaseRow) -> None:
     call_off(case, OVERRULED, but=[Action.FLAG, FollowUp.RELEASE, FollowUp.ACQUIT])
     if took_effect(case, Action.TIMEOUT):
         ensure(case, FollowUp.RELEASE)
-    if _is_in_force(case):
+    if is_in_force(case):
         order(case, FollowUp.ACQUIT)
     if case.appeal:
         case.appeal = Appeal.WON

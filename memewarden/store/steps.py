@@ -6,7 +6,7 @@ from datetime import timedelta
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from memewarden.moderation.case import StepState, Task
+from memewarden.moderation.case import FollowUp, StepState, Task
 from memewarden.moderation.policy import Action
 from memewarden.store.schema import ActionRow, CaseRow, RetiredCardRow, now
 
@@ -28,6 +28,12 @@ def took_effect(case: CaseRow, task: Task) -> bool:
     """Whether a task was done, or may have been: one that was begun can be under way."""
     row = step_of(case, task)
     return bool(row and row.first_tried_at and row.state != StepState.FAILED)
+
+
+def is_in_force(case: CaseRow) -> bool:
+    """Whether the author has felt an action, and it has not been withdrawn since."""
+    felt = any(took_effect(case, action) for action in (*CAPPED, Action.NOTIFY))
+    return felt and not step_of(case, FollowUp.ACQUIT)
 
 
 def touch(case: CaseRow) -> None:

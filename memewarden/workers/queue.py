@@ -26,6 +26,8 @@ REPLY_SECONDS = 60
 JOB_TIMEOUT_SECONDS = 180
 # Whatever the bot does not come back for is gone from Redis after this long.
 KEEP_SECONDS = 3600
+# What a worker answers while it cannot do a kind of job yet.
+NOT_YET = "not yet"
 TRACKED_KEY = "memewarden:jobs"
 _NAMES = ("id", "url", "author", "author_name")
 
@@ -121,8 +123,12 @@ class JobQueue:
         if job.get_status(refresh=False) == JobStatus.QUEUED or self._is_running(job):
             return NoResult.WAITING
         # A worker lets go only after saving its result, so none here means that none will come.
+        answer = job.return_value() or ""
+        if answer == NOT_YET:
+            job.delete()
+            return NoResult.MISSING
         try:
-            return kind.model_validate_json(job.return_value() or "")
+            return kind.model_validate_json(answer)
         except ValidationError:
             return NoResult.FAILED
 

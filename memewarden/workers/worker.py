@@ -2,6 +2,7 @@
 
 import faulthandler
 import logging
+import threading
 from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
@@ -18,6 +19,7 @@ from memewarden.workers.queue import (
     EXPLAIN,
     JOB_TIMEOUT_SECONDS,
     JUDGE,
+    NOT_YET,
     Explained,
     JobQueue,
     Result,
@@ -31,6 +33,7 @@ log = logging.getLogger(__name__)
 
 STUCK_AFTER_SECONDS = JOB_TIMEOUT_SECONDS + 30
 MAINTENANCE_SECONDS = 60
+WARMING_PAUSE_SECONDS = 0.5
 
 
 def judge_image(judge: "Judge", connection: Redis, image_key: str, policy: str) -> str:
@@ -58,6 +61,13 @@ def explain_image(judge: "Judge", connection: Redis, image_key: str, about: str)
     return Explained(explanation=explanation, boxed=reduced_copy(boxed)).model_dump_json()
 
 
+def _warm(judge: "Judge") -> None:
+    try:
+        judge.warm_explainer()
+    except Exception as error:
+        log.warning("Images will be judged, but keywords may be missing: %s", error)
+
+
 def _fetch(connection: Redis, image_key: str) -> bytes:
     data = connection.get(image_key)
     if not isinstance(data, bytes):
@@ -83,14 +93,18 @@ class WatchedWorker(SimpleWorker):
 
 def work(connection: Redis, judge: "Judge") -> None:
     """Serve the queue until SIGINT or SIGTERM, and finish the job in hand."""
-    handlers = {
+    warming = threading.Thread(target=_warm, args=[judge], daemon=True)
+    warming.start()
+
+    def explain_once_warm(*job: str) -> str:
+        """Hand the job back while the explainer downloads, so that judging goes on."""
+        warming.join(WARMING_PAUSE_SECONDS)
+        return NOT_YET if warming.is_alive() else explain_image(judge, connection, *job)
+
+    handlers: dict[str, Callable[..., str]] = {
         JUDGE: partial(judge_image, judge, connection),
-        EXPLAIN: partial(explain_image, judge, connection),
+        EXPLAIN: explain_once_warm,
     }
-    try:
-        judge.warm_explainer()
-    except Exception as error:
-        log.warning("Images will be judged, but keywords may be missing: %s", error)
 
     class HandledJob(Job):
         """A job that names one of the handlers, not a function to import."""

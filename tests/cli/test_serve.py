@@ -52,9 +52,9 @@ async def test_real_models_judge_what_is_posted_under_each_servers_policy(start,
     await eventually(all_closed, FIRST_START_SECONDS)
     for server, title in ((flagging, "Image flagged"), (removing, "Post removed")):
         [card] = discord.cards(server)
-        assert card["embeds"][0]["title"] == title
+        assert card["embeds"][0]["title"] == f"Case 1: {title}"
         assert hateful[server] in str(card["embeds"])
-        assert list(card["files"]) == ["SPOILER_evidence.jpg"]
+        assert list(card.files) == ["SPOILER_evidence.jpg"]
     assert list(discord.deleted) == [hateful[removing]]
     assert len(discord.notices) == 1
 

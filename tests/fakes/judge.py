@@ -41,6 +41,11 @@ def picture(hate=0.0, *, text="", colour="grey", fault=None):
     return file.getvalue()
 
 
+def wait_for_file(path):
+    while not Path(path).exists():
+        time.sleep(0.05)
+
+
 class Judge:
     version = "fake-1"
     broken = False
@@ -71,7 +76,8 @@ class Judge:
         return SimpleNamespace(outcome=outcome, frame=frame, features=json.dumps(script).encode())
 
     def warm_explainer(self):
-        if os.environ.get("NO_EXPLAINER"):
+        if gate := os.environ.get("EXPLAINER_FAILS_AFTER"):
+            wait_for_file(gate)
             raise ModelUnavailable("The explainer cannot be loaded.")
 
     def explain(self, frame, features, acts):
@@ -80,8 +86,8 @@ class Judge:
         fault = script.get("fault") or ""
         if fault == "unexplained":
             raise RuntimeError("a scripted fault")
-        while fault.startswith("/") and not Path(fault).exists():
-            time.sleep(0.05)
+        if fault.startswith("/"):
+            wait_for_file(fault)
         boxed = frame.copy()
         boxed.paste(BOX_COLOUR, (0, 0, 16, 16))
         keywords = KEYWORDS if acts(assessment(script.get("hate", 0.0))) else ("harmless",)

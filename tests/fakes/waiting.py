@@ -9,5 +9,5 @@ async def eventually(probe, seconds=90):
     deadline = time.monotonic() + seconds
     while not (value := probe()):
         assert time.monotonic() < deadline, f"still waiting after {seconds} seconds"
-        await asyncio.sleep(0.05)
+        await asyncio.sleep(0.02)
     return value

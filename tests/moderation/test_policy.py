@@ -66,6 +66,8 @@ def edited(old, new):
         edited("[support]", "support"),
         edited("[remove, notify]", "remove, notify"),
         edited('["42"]', "42"),
+        edited('["42"]', "<@&42>"),
+        edited("AutoModerator", "/u/AutoModerator"),
         edited("false", "no"),
         edited(">= 0.6", "\uff1e\uff1d\uff16\uff10\uff05"),
         edited("mode: enforce\n", ""),

@@ -1,113 +1,158 @@
-"""Carry out actions on Discord, each at most once."""
+"""Carry out a case's tasks on Discord, each at most once."""
 
-import io
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass
-from datetime import timedelta
-from functools import partial
+from asyncio import to_thread
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
 
 import discord
 
 from memewarden.bot.adapter import Adapter, Services
-from memewarden.bot.discord import PLATFORM, cards, permissions
+from memewarden.bot.discord import PLATFORM, cards, commands, permissions, timeouts
 from memewarden.bot.discord.client import Client
-from memewarden.errors import ActionRefused
-from memewarden.moderation.case import Case, Task
+from memewarden.bot.discord.notices import notice
+from memewarden.bot.discord.outbox import Letter, Outbox
+from memewarden.errors import ActionMoot, ActionRefused
+from memewarden.moderation.case import Case, FollowUp, Task
 from memewarden.moderation.policy import Action
 
-EXPLICIT_CONTENT = 20009
 REFUSALS = (400, 403, 404)
-CLOSED_DMS = "their direct messages are closed"
-# What Discord's error codes mean for each action.
-PROBLEMS: dict[tuple[Task, int], str] = {
-    (Action.REMOVE, 50001): "the bot lacks the View Channel permission there",
-    (Action.REMOVE, 50013): "the bot lacks the Manage Messages permission there",
-    (Action.REMOVE, 60003): "this server requires two-factor authentication of the bot's owner",
-    (Action.NOTIFY, 10013): "it was posted by a webhook or a deleted account",
-    (Action.NOTIFY, 50007): CLOSED_DMS,
-    (Action.NOTIFY, 50278): CLOSED_DMS,
-    (Action.FLAG, 10003): "the review channel is gone; run /setup to choose another",
-    (Action.FLAG, 50001): "the bot cannot see the review channel",
-    (Action.FLAG, 50013): f"the review channel must allow {permissions.names(permissions.REVIEW)}",
+# What Discord's error codes mean for each kind of call.
+REMOVING = {
+    50001: "the bot lacks the View Channel permission there",
+    50013: "the bot lacks the Manage Messages permission there",
+    60003: "this server requires two-factor authentication of the bot's owner",
 }
-CLOCK_MARGIN = timedelta(minutes=5)
+TIMING_OUT = {
+    10007: "they have left the server",
+    50013: "the bot lacks the Moderate Members permission, or they rank too high",
+}
+TELLING = {
+    10013: "their account is gone",
+    **dict.fromkeys([50007, 50278], "their direct messages are closed"),
+}
+REVIEWING = {
+    10003: "the review channel is gone; run /setup to choose another",
+    50001: "the bot cannot see the review channel",
+    50013: f"the review channel must allow {permissions.names(permissions.REVIEW)}",
+}
 
 
 @asynccontextmanager
 async def connect_discord(services: Services) -> AsyncIterator[Adapter]:
     """Sign in to Discord, or raise PlatformUnavailable."""
     assert services.settings.discord_token
-    async with Client(services.store, services.session) as client:
+    async with Client(services) as client:
+        commands.install(client)
         await client.sign_in(services.settings.discord_token.get_secret_value())
         yield DiscordAdapter(client)
 
 
-@dataclass
 class DiscordAdapter(Adapter):
-    """Discord, through a client that is signed in."""
+    """Discord, through a client that is signed in. Acting needs no gateway."""
 
-    client: Client
     name = PLATFORM
 
+    def __init__(self, client: Client) -> None:
+        self._client, self._raids, self._outbox = client, client.store.raids, Outbox(client)
+        self._summaries_shown: dict[str, str] = {}
+
     async def listen(self) -> None:
-        await self.client.listen()
+        await self._client.listen()
 
-    async def perform(self, action: Task, case: Case) -> str | None:
-        """Carry out an action, or raise ActionRefused with the permission that is missing."""
-        handlers: dict[Task, Callable[[Case], Awaitable[discord.Message | None]]] = {
-            Action.REMOVE: self._remove,
-            Action.NOTIFY: self._notify,
-            Action.FLAG: self._flag,
-        }
-        try:
-            message = await handlers[action](case)
-        except discord.HTTPException as error:
-            if error.status not in REFUSALS:
-                raise
-            problem = PROBLEMS.get((action, error.code), f"Discord refused with code {error.code}")
-            raise ActionRefused(problem) from error
-        return f"{message.channel.id}/{message.id}" if message else None
+    async def perform(self, task: Task, case: Case) -> str | None:
+        reason = f"Case {case.number}, rule {case.verdict.decision.rule}"
+        match task:
+            case Action.FLAG | FollowUp.APPEAL:
+                with _refusals(REVIEWING):
+                    return await (self._flag(case) if task == Action.FLAG else self._alert(case))
+            case Action.REMOVE:
+                # A post that is gone counts as removed. Message.delete takes no audit reason.
+                with _refusals(REMOVING), suppress(discord.NotFound):
+                    post = case.post
+                    await self._client.http.delete_message(post.channel, post.id, reason=reason)
+            case _ if case.post.authorless:
+                raise ActionMoot("it is a webhook")
+            case Action.TIMEOUT:
+                with _refusals(TIMING_OUT):
+                    return await timeouts.impose(self._client, case, reason)
+            case FollowUp.RELEASE:
+                with _refusals(TIMING_OUT):
+                    await timeouts.lift(self._client, case, f"Case {case.number} was withdrawn")
+            case _:
+                with _refusals(TELLING):
+                    return await self._tell(task, case)
+        return None
 
-    async def _remove(self, case: Case) -> None:
-        reason = f"{cards.footer(case)}, rule {case.verdict.decision.rule}"
-        # A post that is already gone counts as removed. Message.delete takes no audit reason.
-        with suppress(discord.NotFound):
-            await self.client.http.delete_message(case.post.channel, case.post.id, reason=reason)
+    async def refresh(self, case: Case) -> None:
+        with _refusals(REVIEWING):
+            if case.card:
+                await self._outbox.edit(case.card, cards.card(case), _mark(Action.FLAG, case))
+            await self._summarise(case, is_news=False)
 
-    async def _notify(self, case: Case) -> discord.Message:
-        channel = await self.client.create_dm(discord.Object(case.post.author))
-        server = self.client.get_guild(int(case.post.community))
-        notice = cards.notice(case, server.name if server else "a server")
-        return await self._send_once(Action.NOTIFY, case, channel, notice)
+    async def retire(self, card: str, epitaph: str) -> None:
+        with _refusals(REVIEWING):
+            await self._outbox.blank(card, epitaph)
 
-    async def _flag(self, case: Case) -> discord.Message:
-        channel = self.client.get_partial_messageable(int(case.community.review_channel))
-        send = partial(self._send_once, Action.FLAG, case, channel, cards.card(case))
-        if evidence := case.deciding_image.evidence:
-            try:
-                return await send(discord.File(io.BytesIO(evidence), "evidence.jpg", spoiler=True))
-            except discord.HTTPException as error:
-                # Discord's own filter can refuse the picture, and the card must still arrive.
-                if error.code != EXPLICIT_CONTENT:
-                    raise
-        return await send()
+    async def _flag(self, case: Case) -> str | None:
+        folded = await to_thread(self._raids.fold, case.id)
+        await self._summarise(case, is_news=folded)
+        if folded:
+            return None
+        return await self._send(Action.FLAG, case, case.community.review_channel, cards.card(case))
 
-    async def _send_once(
-        self,
-        action: Action,
-        case: Case,
-        channel: discord.abc.Messageable,
-        embed: discord.Embed,
-        *files: discord.File,
-    ) -> discord.Message:
-        """Send a message, unless an earlier try did and was never recorded.
+    async def _alert(self, case: Case) -> str:
+        url = f"https://discord.com/channels/{case.post.community}/{case.card}"
+        letter = cards.appeal_alert(case, url)
+        return await self._send(FollowUp.APPEAL, case, case.community.review_channel, letter)
 
-        Discord drops a repeated nonce only for a few minutes, so a retry reads the channel first.
-        """
-        if tried := case.steps[action].first_tried_at:
-            async for message in channel.history(after=tried - CLOCK_MARGIN, limit=None):
-                footers = [sent.footer.text for sent in message.embeds]
-                if message.author == self.client.user and footers == [cards.footer(case)]:
-                    return message
-        return await channel.send(embed=embed, files=files, nonce=f"{action[0]}{case.id}")
+    async def _tell(self, task: Task, case: Case) -> str:
+        channel = await self._client.create_dm(discord.Object(case.post.author))
+        server = self._client.get_guild(int(case.post.community))
+        letter = notice(task, case, (server.name if server else "") or "a server")
+        return await self._send(task, case, channel.id, letter)
+
+    async def _send(self, task: Task, case: Case, channel: int | str, letter: Letter) -> str:
+        tried_at = case.steps[task].first_tried_at
+        mark = _mark(task, case)
+        return await self._outbox.send_once(int(channel), letter, mark, tried_at=tried_at)
+
+    async def _summarise(self, case: Case, *, is_news: bool) -> None:
+        """Bring the summary of a case's raid up to date. Only news brings back a deleted one."""
+        raid = await to_thread(self._raids.of_case, case.id)
+        if raid is None:
+            return
+        letter, mark = cards.summary(raid), f"r{raid.id}"
+        state = repr((letter.embed.description, letter.view and letter.view.to_components()))
+        if raid.reference:
+            # Discord allows few edits, so they are left to the last case that is in hand.
+            busy = any(each.busy and each.case_id != case.id for each in raid.posts)
+            if busy or self._summaries_shown.get(raid.id) == state:
+                return
+            if await self._outbox.edit(raid.reference, letter, mark) or not is_news:
+                self._summaries_shown[raid.id] = state
+                return
+        reference = await self._outbox.send_once(
+            int(case.community.review_channel),
+            letter,
+            mark,
+            tried_at=raid.started_at,
+            ping=None if raid.reference else case.community.options.raid_role,
+        )
+        await to_thread(self._raids.set_reference, raid.id, reference)
+
+
+def _mark(task: Task, case: Case) -> str:
+    """Return what tells one message from every other, in the 25 characters of a nonce."""
+    return f"{task[0]}{case.id}{case.steps[task].serial % 10_000 or ''}"
+
+
+@contextmanager
+def _refusals(meanings: dict[int, str]) -> Iterator[None]:
+    """Turn Discord's no into ActionRefused, with the permission that is missing."""
+    try:
+        yield
+    except discord.HTTPException as error:
+        if error.status not in REFUSALS:
+            raise
+        problem = meanings.get(error.code, f"Discord refused with code {error.code}")
+        raise ActionRefused(problem) from error

@@ -1,92 +1,118 @@
-"""Word the card that moderators see, and the notice that an author gets."""
+"""Word what moderators see: a case's card, and a raid's summary."""
 
-from discord import Colour, Embed
+from collections.abc import Iterator
 
-from memewarden.bot.discord.text import block, inline
-from memewarden.moderation.assessment import Assessment, NotScanned
-from memewarden.moderation.case import Case, StepState, Task
+from discord import ButtonStyle, Colour, Embed
+
+from memewarden.bot.discord import controls, findings
+from memewarden.bot.discord.controls import Verb
+from memewarden.bot.discord.outbox import Letter
+from memewarden.bot.discord.text import block, inline, person, some
+from memewarden.moderation.assessment import NotScanned
+from memewarden.moderation.case import Case, FollowUp, StepState, Task
 from memewarden.moderation.policy import Action
+from memewarden.moderation.review import Appeal, Resolution
+from memewarden.moderation.vocabulary import spell
+from memewarden.store.raids import Raid
 
-SHADOW_REPORTS: dict[Task, str] = {
-    Action.FLAG: "The post would have been flagged.",
-    Action.REMOVE: "The post would have been removed.",
-    Action.NOTIFY: "The author would have been notified.",
+# Each task's subject, and what is done to it.
+DEEDS: dict[Task, tuple[str, str]] = {
+    Action.REMOVE: ("The post", "removed"),
+    Action.TIMEOUT: ("The author", "timed out for {length}"),
+    Action.NOTIFY: ("The author", "notified"),
+    FollowUp.RELEASE: ("The timeout", "lifted"),
+    FollowUp.ACQUIT: ("The author", "told that the action was withdrawn"),
+    FollowUp.UPHOLD: ("The author", "told that the appeal was denied"),
 }
-REPORTS: dict[tuple[Task, StepState], str] = {
-    (Action.FLAG, StepState.PENDING): "Flagged for review.",
-    (Action.REMOVE, StepState.SKIPPED): "The post was not removed: {problem}.",
-    (Action.REMOVE, StepState.DONE): "The post was removed.",
-    (Action.REMOVE, StepState.FAILED): "**The post is still up:** {problem}.",
-    (Action.NOTIFY, StepState.DONE): "The author was notified.",
-    (Action.NOTIFY, StepState.FAILED): "The notice did not reach the author: {problem}.",
-    (Action.NOTIFY, StepState.SKIPPED): "The author was not notified.",
+REPORTS = {
+    StepState.PENDING: "{subject} is being {done}.",
+    StepState.DONE: "{subject} was {done}.",
+    StepState.SKIPPED: "{subject} was not {done}{because}.",
+    StepState.FAILED: "**{subject} could not be {done}**{because}.",
 }
+RULINGS = {
+    Resolution.CONFIRMED: "Confirmed as hate",
+    Resolution.CLEARED: "Marked as not hate",
+    Resolution.DISMISSED: "Closed",
+}
+APPEALS = {Appeal.OPEN: "Appeal", Appeal.WON: "Appeal, accepted", Appeal.LOST: "Appeal, denied"}
 
 
-def footer(case: Case) -> str:
-    """Return the line by which the bot knows its own messages about a case."""
-    return f"Case {case.id}"
-
-
-def card(case: Case) -> Embed:
+def card(case: Case) -> Letter:
     """Say what was found, under which rule, and what was done about it."""
-    post, image = case.post, case.deciding_image
-    embed = _heading(case).set_footer(text=footer(case))
-    embed.add_field(name="Author", value=f"<@{post.author}> {inline(post.author_name)}")
+    post, image, review = case.post, case.deciding_image, case.review
+    title, colour = _heading(case)
+    embed = Embed(title=f"Case {case.number}: {title}", colour=colour)
+    mention = "The webhook" if post.authorless else f"<@{post.author}>"
+    embed.add_field(name="Author", value=f"{mention} {inline(post.author_name)}")
     embed.add_field(name="Post", value=f"[Jump to it]({post.url}) in <#{post.channel}>")
     embed.add_field(name="Rule", value=inline(case.verdict.decision.rule or "none"))
-    if isinstance(image.outcome, Assessment):
-        embed.add_field(name="Scores", value=_scores(image.outcome), inline=False)
-        if image.outcome.text:
-            embed.description = f"Text in the image:\n{block(image.outcome.text)}"
-    else:
-        embed.description = f"Nobody has looked at this image:\n{block(image.outcome.reason)}"
-    embed.add_field(name="Image", value=_which_image(case), inline=False)
-    embed.add_field(name="Actions", value=_report(case), inline=False)
-    return embed
+    findings.describe(embed, image.outcome, case.verdict.decision, image.explanation, _unsaid(case))
+    fields = {
+        "Image": _which_image(case),
+        "Earlier confirmed cases": some([str(n) for n in reversed(case.earlier_confirmed)])
+        or "None",
+        "Actions": "\n".join(_report(case)) or "Flagged for review.",
+        "Review": "\n".join(_review(case)),
+    }
+    if review.appeal:
+        fields[APPEALS[review.appeal]] = block(review.appeal_text or "No reason was given.", 500)
+    for name, value in fields.items():
+        if value:
+            embed.add_field(name=name, value=value, inline=False)
+    pictures = findings.pictures(image.boxed or image.evidence, case.community)
+    return Letter(embed, controls.for_card(case), pictures)
 
 
-def notice(case: Case, server_name: str) -> Embed:
-    """Tell an author what happened to their post, and why."""
-    fate = "removed" if case.has(Action.REMOVE, StepState.DONE) else "noted"
-    finding = (
-        "could not check an image in it"
-        if isinstance(case.deciding_image.outcome, NotScanned)
-        else "found that an image in it may break the server's rules"
+def appeal_alert(case: Case, card_url: str) -> Letter:
+    """Point to a card that has an appeal. The author's words stay on the card, to go with it."""
+    where = f"Read it on [the card]({card_url}), or with `/case {case.number}`."
+    return Letter(Embed(title=f"Case {case.number} was appealed", description=where))
+
+
+def summary(raid: Raid) -> Letter:
+    """Say how large a raid is, with a link to each of its newest posts."""
+    posts = raid.posts
+    waiting = sum(not each.resolved for each in posts)
+    channels = list(dict.fromkeys(f"<#{each.post.channel}>" for each in posts))
+    links = [f"[{each.number}]({each.post.url})" for each in reversed(posts)]
+    lines = (
+        f"{len(posts)} flagged posts by {len({each.post.author for each in posts})} account(s), "
+        f"in {some(channels)}.",
+        f"Removed: {sum(each.removed for each in posts)}. Waiting for review: {waiting}.",
+        f"Cases: {some(links, 20)}. See any one with `/case`.",
     )
-    return Embed(
-        title=f"Your post was {fate}",
-        description=(
-            f"This is about your post in <#{case.post.channel}> on {inline(server_name)}. "
-            f"An automatic filter {finding} (rule {inline(case.verdict.decision.rule or 'none')}). "
-            "Filters make mistakes: if this is one, please tell the server's moderators."
-        ),
-    ).set_footer(text=footer(case))
+    embed = Embed(title="Raid", description="\n".join(lines), colour=Colour.dark_red())
+    remove = controls.button("Remove them all", Verb.REMOVE_RAID, raid.id, ButtonStyle.danger)
+    unfold = controls.button("Show a card for each", Verb.UNFOLD_RAID, raid.id)
+    offers = ((remove, waiting), (unfold, any(each.folded for each in posts)))
+    return Letter(embed, controls.view(*(control for control, of_use in offers if of_use)))
 
 
-def _heading(case: Case) -> Embed:
-    if case.verdict.shadow:
-        return Embed(title="Shadow mode: nothing was touched", colour=Colour.light_grey())
-    if case.has(Action.REMOVE, StepState.DONE):
-        return Embed(title="Post removed", colour=Colour.red())
+def _heading(case: Case) -> tuple[str, Colour]:
+    if case.review.appeal == Appeal.OPEN:
+        return "Appealed", Colour.blurple()
+    if case.review.resolution == Resolution.CLEARED:
+        return "Not hate", Colour.green()
     if case.has(Action.REMOVE, StepState.FAILED):
-        return Embed(title="Removal failed", colour=Colour.red())
+        return "Removal failed", Colour.red()
+    if case.has(Action.REMOVE, StepState.DONE):
+        return "Post removed", Colour.red()
+    if case.verdict.shadow:
+        return "Shadow mode: nothing was touched", Colour.light_grey()
     if isinstance(case.deciding_image.outcome, NotScanned):
-        return Embed(title="Image not scanned", colour=Colour.yellow())
-    return Embed(title="Image flagged", colour=Colour.orange())
+        return "Image not scanned", Colour.yellow()
+    return "Image flagged", Colour.orange()
 
 
-def _scores(found: Assessment) -> str:
-    target, stance = found.likeliest_target, found.likeliest_stance
-    return (
-        f"Hate **{found.hate:.0%}** · Humor {found.humor:.0%}\n"
-        f"Target, if hateful: {target} ({found.target[target]:.0%})\n"
-        f"Stance toward LGBTQ+: {stance} ({found.stance[stance]:.0%})"
-    )
+def _unsaid(case: Case) -> str:
+    if case.deciding_image.purged:
+        return "The image was purged."
+    return "Keywords are on their way." if case.awaits_keywords else "There are no keywords."
 
 
 def _which_image(case: Case) -> str:
-    name = inline(case.deciding_image.name)
+    name = "Purged" if case.deciding_image.purged else inline(case.deciding_image.name)
     if len(case.images) == 1:
         return name
     unscanned = sum(isinstance(image.outcome, NotScanned) for image in case.images)
@@ -94,10 +120,27 @@ def _which_image(case: Case) -> str:
     return f"{place} ({unscanned} not scanned)" if unscanned else place
 
 
-def _report(case: Case) -> str:
-    if case.verdict.shadow:
-        return "\n".join(SHADOW_REPORTS[action] for action in case.steps)
-    return "\n".join(
-        REPORTS[action, step.state].format(problem=step.problem)
-        for action, step in case.steps.items()
-    )
+def _report(case: Case) -> Iterator[str]:
+    timeout = case.verdict.decision.timeout
+    for task, step in case.steps.items():
+        if task in DEEDS:
+            subject, done = DEEDS[task]
+            in_shadow = case.verdict.shadow and step.state == StepState.SKIPPED
+            yield (
+                "{subject} would have been {done}." if in_shadow else REPORTS[step.state]
+            ).format(
+                subject=subject,
+                done=done.format(length=spell(timeout) if timeout else "a while"),
+                because=f": {step.problem}" if step.problem else "",
+            )
+
+
+def _review(case: Case) -> Iterator[str]:
+    review = case.review
+    if review.reported_by:
+        yield f"Reported by {person(review.reported_by)}."
+    if review.resolution and review.moderator:
+        yield f"{RULINGS[review.resolution]} by {person(review.moderator)}."
+    for aspect, label in review.labels.model_dump(exclude={"hate"}, exclude_none=True).items():
+        word = ("no", "yes")[label] if isinstance(label, bool) else label
+        yield f"{aspect.title()} corrected to: {word}."

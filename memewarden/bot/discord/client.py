@@ -1,18 +1,19 @@
-"""The listening half of the adapter: sign in, greet servers, and pass on what is posted."""
+"""The connection to Discord: sign in, and hand each event to the part that deals with it."""
 
-import asyncio
 import logging
+from datetime import datetime
 
 import aiohttp
 import discord
 from discord import app_commands
 
-from memewarden.bot.discord import PLATFORM, permissions, posts
-from memewarden.bot.discord.commands import setup_command
+from memewarden.bot.adapter import Services
+from memewarden.bot.discord import images, permissions
+from memewarden.bot.discord.listener import Listener
+from memewarden.bot.discord.servers import Servers
 from memewarden.bot.intake import Intake
 from memewarden.bot.media import Downloader
 from memewarden.errors import PlatformUnavailable
-from memewarden.store import Store
 
 log = logging.getLogger(__name__)
 
@@ -25,10 +26,6 @@ NO_INTENT = (
     "The Message Content intent is off, so the bot cannot see images. Open your application at "
     f"{PORTAL}, choose Bot, switch on Message Content Intent, save, and start again."
 )
-GREETING = (
-    "Hello! I flag hateful images for this server's moderators, but I scan nothing yet. "
-    "To begin, someone with Manage Server runs `/setup` and picks a private review channel."
-)
 AUTHENTICATION_FAILED = 4004
 
 # The bot has no use for voice, so its missing libraries are no cause for a warning.
@@ -38,17 +35,20 @@ discord.VoiceClient.warn_nacl = discord.VoiceClient.warn_dave = False
 class Client(discord.Client):
     """A client that caches no messages, and whose own messages ping nobody."""
 
-    def __init__(self, store: Store, session: aiohttp.ClientSession) -> None:
+    def __init__(self, services: Services) -> None:
         super().__init__(
             intents=discord.Intents(guilds=True, guild_messages=True, message_content=True),
             allowed_mentions=discord.AllowedMentions.none(),
             max_messages=None,
         )
-        downloader = Downloader(session, posts.MEDIA_ORIGINS)
-        self.store = store
-        self.intake = Intake(store, downloader)
+        self.store, self.explainer = services.store, services.explainer
+        self.downloader = Downloader(services.session, images.MEDIA_ORIGINS)
+        self.intake = Intake(self.store, self.downloader)
+        self.servers = Servers(self, services)
+        self.listener = Listener(services, self.servers, self.intake)
         self.tree = app_commands.CommandTree(self)
-        self.tree.add_command(setup_command(store, downloader))
+        # When each member of each server may next have an image explained.
+        self.cooldowns: dict[tuple[int, int], datetime] = {}
 
     async def sign_in(self, token: str) -> None:
         """Log in, register the commands and print the invite link, or raise PlatformUnavailable."""
@@ -78,22 +78,32 @@ class Client(discord.Client):
         if not self.is_closed():
             super().dispatch(event, *args, **kwargs)
 
+    async def on_connect(self) -> None:
+        """Begin a new session, which unlike a resumed one replays nothing that was missed."""
+        for server in self.guilds:
+            self.listener.lose_touch(server)
+        await self.servers.note_departures()
+
     async def on_ready(self) -> None:
         log.info("Signed in as %s. Servers: %d.", self.user, len(self.guilds))
 
-    async def on_message(self, message: discord.Message) -> None:
-        attachments = posts.to_attachments(message)
-        if attachments and message.guild and message.author != self.user:
-            await self.intake.take(posts.to_post(message, message.guild), attachments)
-
     async def on_guild_join(self, server: discord.Guild) -> None:
-        """Tell a server how to begin, once, even if it invited the bot while that was offline."""
-        if not await asyncio.to_thread(self.store.communities.meet, PLATFORM, str(server.id)):
-            return
-        log.info("Server %s is not scanned until someone runs /setup there.", server.id)
-        for channel in (server.system_channel, *server.text_channels):
-            if channel and channel.permissions_for(server.me).send_messages:
-                await channel.send(GREETING, nonce=server.id)
-                return
+        if await self.servers.enter(server):
+            await self.listener.catch_up(server)
 
     on_guild_available = on_guild_join
+
+    async def on_guild_unavailable(self, server: discord.Guild) -> None:
+        self.listener.lose_touch(server)
+
+    async def on_guild_remove(self, server: discord.Guild) -> None:
+        self.listener.lose_touch(server)
+        await self.servers.note_departures()
+
+    async def on_message(self, message: discord.Message) -> None:
+        if message.guild:
+            await self.listener.hear(message, message.guild)
+
+    async def on_raw_message_edit(self, update: discord.RawMessageUpdateEvent) -> None:
+        if server := self.get_guild(update.guild_id or 0):
+            await self.listener.hear_update(update.message, server)

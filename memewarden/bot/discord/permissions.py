@@ -9,7 +9,8 @@ REVIEW = Permissions(
     attach_files=True,
     read_message_history=True,
 )
-INVITE = REVIEW | Permissions(manage_messages=True)
+SCAN = Permissions(view_channel=True, read_message_history=True, manage_messages=True)
+INVITE = REVIEW | SCAN
 
 
 def names(permissions: Permissions) -> str:

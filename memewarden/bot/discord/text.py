@@ -1,14 +1,29 @@
 """Show other people's text as text. In code, Discord renders no mention, link or formatting."""
 
+from collections.abc import Sequence
+
+from memewarden.moderation.review import ERASED
+
 
 def inline(text: str) -> str:
     """Return a name as one short run of code."""
     return f"`{_defuse(' '.join(text.split()), 100)}`"
 
 
-def block(text: str) -> str:
+def block(text: str, limit: int = 900) -> str:
     """Return a passage as a code block that fits any message or embed description."""
-    return f"```\n{_defuse(text, 900)}\n```"
+    return f"```\n{_defuse(text, limit)}\n```"
+
+
+def person(user_id: str) -> str:
+    """Name a moderator by a mention, which pings nobody."""
+    return "someone whose data was erased" if user_id == ERASED else f"<@{user_id}>"
+
+
+def some(items: Sequence[str], limit: int = 12) -> str:
+    """List the first few items, and count the rest."""
+    shown = ", ".join(items[:limit])
+    return f"{shown} and {len(items) - limit} more" if len(items) > limit else shown
 
 
 def _defuse(text: str, limit: int) -> str:

@@ -135,6 +135,11 @@ def fill_old_rows() -> None:
             AND (older.created_at, older.id) <= (cases.created_at, cases.id)
         ) WHERE flagged"""
     )
+    # Each old card is due to be drawn again, with its number and its buttons.
+    op.execute(
+        """UPDATE cases SET revision = 1, state = 'acting', due_at = coalesce(due_at, created_at)
+        WHERE flagged"""
+    )
     own = "SELECT count(*) FROM cases WHERE community_id = communities.id"
     op.execute(
         f"UPDATE communities SET posts_scanned = ({own}), posts_flagged = ({own} AND flagged)"
