@@ -15,9 +15,10 @@ def demo() -> None:
 
     async def show() -> None:
         cases = await rehearse(demo_images())
+        decided = ((case.deciding_image, case.verdict.decision) for case in cases)
         print_table(
-            Verdict(case.deciding_image.name, case.deciding_image.outcome, case.verdict.decision)
-            for case in cases
+            Verdict(image.name, image.outcome, decision, image.explanation)
+            for image, decision in decided
         )
 
     Settings()  # A mistake in the settings is told now, not after Redis and a worker have started.
