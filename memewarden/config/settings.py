@@ -58,7 +58,10 @@ class Settings(BaseSettings):
     @field_validator("discord_servers", mode="before")
     @classmethod
     def _split(cls, ids: object) -> object:
-        return ids.replace(",", " ").split() if isinstance(ids, str) else ids
+        words = ids.replace(",", " ").split() if isinstance(ids, str) else []
+        if wrong := [word for word in words if not word.isdecimal()]:
+            raise ValueError(f'"{wrong[0]:.20}" is not a server\'s id. Use Copy Server ID.')
+        return words if isinstance(ids, str) else ids
 
     @field_validator("data_dir", "key_file", "model_dir", "cache_dir")
     @classmethod

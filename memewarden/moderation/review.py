@@ -7,8 +7,8 @@ from pydantic import BaseModel, ConfigDict
 
 from memewarden.moderation.assessment import Stance, Target
 
-# Stands in for the id of a moderator whose data was erased.
-ERASED = "erased"
+# Stands in for the id of a person whose data was erased. No platform allows it as a name.
+ERASED = "[erased]"
 
 
 class Resolution(StrEnum):

@@ -1,5 +1,6 @@
 """The images that wait for a worker, to be judged or explained, and whose turn it is."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -30,7 +31,7 @@ class Ticket:
 
 
 @dataclass(frozen=True)
-class _Line(Generic[R]):
+class _Line(ABC, Generic[R]):
     """A table of waiting images. Any of them can be erased while a worker has it."""
 
     table: ClassVar[type[Any]]
@@ -54,8 +55,9 @@ class _Line(Generic[R]):
             if row := self._row(session, ticket):
                 row.failures += 1
 
+    @abstractmethod
     def _next(self, session: Session) -> R | None:
-        raise NotImplementedError
+        """Return the image whose turn it is."""
 
     def _row(self, session: Session, ticket: Ticket) -> R | None:
         # SQLite gives a deleted image's id to the next one.

@@ -70,7 +70,7 @@ class Cases:
                 # A random id is never reused as a job id or a nonce, even by a new database.
                 case = CaseRow(id=secrets.token_hex(10), author_id=post.author, **keys)
                 case.post = self.cipher.seal(post.model_dump_json().encode())
-                case.late, case.reported_by = post.late, reported_by
+                case.late, case.reported_by = False, reported_by
                 session.add(case)
                 session.get_one(CommunityRow, community.id).posts_scanned += 1
             for image in images:
@@ -121,6 +121,7 @@ class Cases:
         name = self.cipher.seal(image.name.encode())
         row = ImageRow(position=len(case.images), external_id=image.external_id, name=name)
         case.images.append(row)
+        case.late |= post.late
         if isinstance(image.content, NotScanned):
             row.outcome = self.cipher.seal(OUTCOME.dump_json(image.content))
             return

@@ -2,13 +2,14 @@
 
 from sqlalchemy.orm import Session
 
+from memewarden.moderation.case import FollowUp, StepState
 from memewarden.moderation.decision import REPORTED_RULE, Decision, decide, gravest
 from memewarden.moderation.policy import Action
 from memewarden.store.cipher import Cipher
 from memewarden.store.communities import load_community
 from memewarden.store.records import read_outcome, read_post
 from memewarden.store.schema import CaseRow, ImageRow, UnexplainedRow, now
-from memewarden.store.steps import call_off, ensure, retire_card, touch
+from memewarden.store.steps import call_off, ensure, order, retire_card, state_of, step_of, touch
 
 
 def settle(session: Session, cipher: Cipher, case: CaseRow) -> None:
@@ -45,7 +46,7 @@ def settle(session: Session, cipher: Cipher, case: CaseRow) -> None:
 
 
 def _order(session: Session, case: CaseRow, decision: Decision) -> None:
-    if case.resolution:
+    if case.resolution or step_of(case, FollowUp.ACQUIT):
         # The ruling was on other images, and nobody would notice a change to its card.
         retire_card(session, case, "has a new card, because its post was edited")
         case.resolution = case.resolved_by = case.appeal = case.appeal_text = case.folded = None
@@ -58,6 +59,9 @@ def _order(session: Session, case: CaseRow, decision: Decision) -> None:
     case.flair = decision.flair
     for action in (*decision.actions, *([Action.FLAG] if case.shadow else [])):
         ensure(case, action, automatic=True)
+    if Action.NOTIFY in decision.actions and state_of(case, Action.REMOVE) == StepState.PENDING:
+        # An earlier notice spoke of a post that was still up.
+        order(case, Action.NOTIFY, automatic=True)
     if case.shadow:
         call_off(case, "the policy is in shadow mode", but=[Action.FLAG])
     touch(case)

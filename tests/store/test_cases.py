@@ -7,7 +7,7 @@ from memewarden.moderation.case import Step, StepState
 from memewarden.moderation.policy import Action
 from memewarden.store.cases import NewImage
 from tests.fakes.judge import assessment
-from tests.fakes.posts import REMOVES, carry_out, decided, open_case, post, set_up, sql
+from tests.fakes.posts import REMOVES, add_images, carry_out, decided, open_case, post, set_up, sql
 
 
 @pytest.fixture(autouse=True)
@@ -88,3 +88,38 @@ def test_cases_expire_with_everything_in_them(store, settings, days, kept):
         assert {names[case_id] for (case_id,) in sql(settings.data_dir, query)} == kept
     for table in ("actions", "backlog"):
         assert bool(sql(settings.data_dir, f"SELECT * FROM {table}")) == bool(kept)
+
+
+def test_a_file_that_was_just_judged_is_not_judged_again(store, settings):
+    open_case(store, b"emoji")
+    store.backlog.finish(store.backlog.admit(1)[0], assessment(0.1), model_version="1")
+    again = open_case(store, b"emoji")
+    store.cases.settle()
+    assert store.cases.get(again).deciding_image.outcome == assessment(0.1)
+
+    set_up(store, "other")
+    elsewhere = open_case(store, b"emoji", community="other")
+    set_up(store, policy=b"rules: [{name: a, when: {hate: 0.1}, do: flag}]")
+    needs_evidence = open_case(store, b"emoji")
+    set_up(store)
+    sql(settings.data_dir, "UPDATE images SET judged_at = datetime('now', '-61 minutes')")
+    later = open_case(store, b"emoji")
+    assert {each.case_id for each in store.backlog.admit(8)} == {elsewhere, needs_evidence, later}
+
+
+def test_a_result_for_an_erased_image_does_not_land_on_another(store, home):
+    open_case(store, b"erased")
+    [ticket] = store.backlog.admit(1)
+    store.privacy.erase_member(home, "7")
+    open_case(store, b"next")
+    store.backlog.finish(ticket, assessment(0.99))
+    [waiting] = store.backlog.admit(1)
+    assert waiting.image_id == ticket.image_id and store.backlog.read(waiting)[0] == b"next"
+
+
+def test_an_edit_that_turns_a_warning_into_a_removal_brings_a_new_notice(store):
+    set_up(store, policy=REMOVES.replace(b"[flag]", b"[notify]"))
+    case = decided(store, 0.6)
+    assert carry_out(store, case) == [Action.NOTIFY]
+    case = add_images(store, case.post, 0.99)
+    assert carry_out(store, case) == [Action.REMOVE, Action.NOTIFY, Action.FLAG]

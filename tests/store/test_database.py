@@ -13,13 +13,14 @@ from hypothesis import strategies as st
 from memewarden.errors import StoreUnavailable
 from memewarden.moderation.assessment import NotScanned
 from memewarden.moderation.case import StepState
+from memewarden.moderation.explanation import Explanation
 from memewarden.moderation.policy import Action, preset
 from memewarden.store import open_store
 from memewarden.store.cipher import Cipher
 from memewarden.store.database import FILE_NAME, connect
 from memewarden.store.schema import Row
 from tests.fakes.judge import assessment
-from tests.fakes.posts import open_case, set_up, sql
+from tests.fakes.posts import REMOVES, carry_out, decided, open_case, set_up, sql
 
 
 def reopen(settings):
@@ -45,7 +46,14 @@ def test_a_database_from_the_first_release_still_opens(settings):
         [ticket] = store.backlog.admit(8)
         assert store.backlog.read(ticket) == (b"original", preset("balanced"))
         assert store.communities.get("test", "home").policy.rules[0].name == "certain"
+        assert store.communities.was_invited("test", "home")
+        assert carry_out(store, case) == [Action.NOTIFY, Action.FLAG]
+        store.reviews.rule(case.id, "moderator", hate=True)
+        store.backlog.finish(ticket, assessment(0.1))
+        later = decided(store, 0.6)
+        assert (later.number, later.earlier_confirmed) == (2, (1,))
 
+    assert case.number == 1 and case.community.options.all_private_channels
     assert case.post.author_name == "Marguerite"
     assert [image.outcome for image in case.images] == [
         NotScanned(reason="too large"),
@@ -57,14 +65,32 @@ def test_a_database_from_the_first_release_still_opens(settings):
 
 
 def test_pictures_and_text_never_reach_the_disk_in_the_clear(store, settings):
-    set_up(store)
+    set_up(store, policy=REMOVES)
     open_case(store, b"first-original", b"second-original")
     ticket = store.backlog.admit(1)[0]
-    store.backlog.finish(ticket, assessment(0.9, "private words"), evidence=b"reduced-copy")
+    store.backlog.finish(
+        ticket, assessment(0.9, "private words"), evidence=b"reduced-copy", features=b"its-features"
+    )
+    store.backlog.finish(store.backlog.admit(1)[0], assessment(0.1))
+    store.cases.settle()
+    explanation = Explanation(keywords=["a-keyword"])
+    store.unexplained.finish(store.unexplained.admit(1)[0], explanation, b"boxed-copy")
+    carry_out(store, store.cases.get(ticket.case_id))
+    store.reviews.appeal(ticket.case_id, "7", "a-plea")
 
     on_disk = b"".join(file.read_bytes() for file in settings.data_dir.iterdir())
     assert ticket.case_id.encode() in on_disk
-    for secret in (b"-original", b"private words", b"reduced-copy", b"holiday", b"Marguerite"):
+    for secret in (
+        b"-original",
+        b"private words",
+        b"reduced-copy",
+        b"holiday",
+        b"Marguerite",
+        b"its-features",
+        b"a-keyword",
+        b"boxed-copy",
+        b"a-plea",
+    ):
         assert secret not in on_disk
 
 

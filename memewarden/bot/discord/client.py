@@ -40,6 +40,8 @@ class Client(discord.Client):
             intents=discord.Intents(guilds=True, guild_messages=True, message_content=True),
             allowed_mentions=discord.AllowedMentions.none(),
             max_messages=None,
+            # A longer wait is an error, which puts one case off and lets the others go on.
+            max_ratelimit_timeout=30,
         )
         self.store, self.explainer = services.store, services.explainer
         self.downloader = Downloader(services.session, images.MEDIA_ORIGINS)

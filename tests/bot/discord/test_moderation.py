@@ -252,11 +252,12 @@ async def test_a_refused_card_waits_until_the_channel_is_mended(bot, discord, se
 
 
 async def test_rate_limits_lose_and_repeat_nothing(bot, discord, server):
-    discord.rate = (1, 0.7)
+    discord.throttled = 7  # More than discord.py retries by itself.
     for score in (0.91, 0.92, 0.93):
         await discord.post(server.general, picture(score))
     await bot.rest()
     assert len(discord.cards(server)) == len(discord.notices) == len(discord.deleted) == 3
+    assert discord.refusals.count((429, 0)) >= 7
 
 
 @pytest.mark.parametrize(("image", "notices"), [(FLAGGED, 0), (REMOVED, 1)], ids=["card", "notice"])

@@ -54,6 +54,7 @@ class Api(Gateway):
         self.deadline = 3
         # Writes to one channel's messages, and the seconds in which they are allowed.
         self.rate = (5, 0.25)
+        self.throttled = 0  # how many writes to refuse, whatever the rate
         self.messages = defaultdict(dict)  # by channel id; a DM channel has its user's id
         self.deleted = {}  # message id to audit reason
         self.pings = []
@@ -139,6 +140,9 @@ class Api(Gateway):
     def _wait_for(self, request):
         if request.method == "GET" or "channel" not in request.match_info:
             return 0
+        if self.throttled:
+            self.throttled -= 1
+            return 0.1
         (count, seconds), now = self.rate, time.monotonic()
         times = self._writes[request.method, request.match_info["channel"]]
         if len(times) >= count and times[-count] + seconds > now:
