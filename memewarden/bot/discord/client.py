@@ -57,6 +57,8 @@ class Client(discord.Client):
         try:
             await self.login(token)
             await self.tree.sync()
+        except discord.RateLimited:
+            log.warning("Discord is limiting restarts, so the commands stay as last registered.")
         except discord.LoginFailure as error:
             raise PlatformUnavailable(BAD_TOKEN) from error
         except (aiohttp.ClientError, OSError, discord.HTTPException) as error:
