@@ -34,12 +34,15 @@ def test_the_migrations_build_the_schema(store, settings):
         assert compare_metadata(MigrationContext.configure(connection), Row.metadata) == []
 
 
-def test_a_database_from_the_first_release_still_opens(settings):
+@pytest.fixture
+def first_release(settings):
     settings.data_dir.mkdir()
     settings.key_file.write_text("01" * 32)
     with closing(sqlite3.connect(settings.data_dir / FILE_NAME)) as database:
         database.executescript(Path(__file__).with_name("first_release.sql").read_text())
 
+
+def test_a_database_from_the_first_release_still_opens(settings, first_release):
     with open_store(settings.data_dir, settings.key_file) as store:
         [due] = store.actions.due("test")
         case = store.cases.get(due)
@@ -62,6 +65,19 @@ def test_a_database_from_the_first_release_still_opens(settings):
     assert case.deciding_image.evidence == b"evidence"
     assert case.has(Action.REMOVE, StepState.DONE)
     assert case.next_task == Action.NOTIFY
+
+
+def test_a_card_from_the_first_release_is_redrawn_and_nothing_is_done_again(
+    settings, first_release
+):
+    sql(settings.data_dir, "UPDATE actions SET state = 'done', reference = 'a card'")
+    sql(settings.data_dir, "UPDATE cases SET state = 'closed', due_at = NULL WHERE flagged")
+    with open_store(settings.data_dir, settings.key_file) as store:
+        store.cases.settle()
+        [due] = store.actions.due("test")
+        case = store.cases.get(due)
+        assert (case.card, carry_out(store, case)) == ("a card", [])
+        assert store.actions.due("test") == []
 
 
 def test_pictures_and_text_never_reach_the_disk_in_the_clear(store, settings):

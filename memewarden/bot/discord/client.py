@@ -1,5 +1,6 @@
 """The connection to Discord: sign in, and hand each event to the part that deals with it."""
 
+import asyncio
 import logging
 from datetime import datetime
 
@@ -27,6 +28,8 @@ NO_INTENT = (
     f"{PORTAL}, choose Bot, switch on Message Content Intent, save, and start again."
 )
 AUTHENTICATION_FAILED = 4004
+PASSING_FAULTS = (discord.HTTPException, discord.RateLimited, aiohttp.ClientError, OSError)
+RETRY_PAUSES = (5, 60, 600, 3600, 0)
 
 # The bot has no use for voice, so its missing libraries are no cause for a warning.
 discord.VoiceClient.warn_nacl = discord.VoiceClient.warn_dave = False
@@ -92,8 +95,17 @@ class Client(discord.Client):
         log.info("Signed in as %s. Servers: %d.", self.user, len(self.guilds))
 
     async def on_guild_join(self, server: discord.Guild) -> None:
-        if await self.servers.enter(server):
-            await self.listener.catch_up(server)
+        """Enter a server and catch up there, outlasting a short fault at Discord."""
+        for pause in RETRY_PAUSES:
+            try:
+                if await self.servers.enter(server):
+                    await self.listener.catch_up(server)
+                return
+            except PASSING_FAULTS as error:
+                log.warning("Server %s has not been caught up on yet: %s", server.id, error)
+            await asyncio.sleep(pause)
+            if self.is_closed() or self.get_guild(server.id) is not server:
+                return
 
     on_guild_available = on_guild_join
 

@@ -4,7 +4,7 @@ from datetime import timedelta
 import pytest
 from aiohttp import web
 
-from memewarden.bot.discord import listener
+from memewarden.bot.discord import client, listener
 from tests.bot.discord.conftest import ALLOWED, FLAGGED, REMOVED
 from tests.fakes.discord import payloads
 from tests.fakes.judge import picture
@@ -176,6 +176,16 @@ async def test_what_is_posted_during_downtime_is_only_flagged(bot, discord, serv
     _, *late = discord.cards(server)
     assert ["posted while the bot was offline" in card.text for card in late] == [True, True]
     assert not discord.deleted and not discord.notices
+
+
+async def test_catching_up_outlasts_a_fault_at_discord(bot, discord, server, monkeypatch):
+    monkeypatch.setattr(client, "RETRY_PAUSES", (0, 0, 0))
+    await bot.stop()
+    await discord.post(server.general, FLAGGED)
+    discord.history_faults = 2
+    await bot.start()
+    await bot.rest()
+    assert len(discord.cards(server)) == 1 and not discord.history_faults
 
 
 async def test_a_thread_that_was_archived_during_downtime_is_caught_up_on(

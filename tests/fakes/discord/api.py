@@ -55,6 +55,7 @@ class Api(Gateway):
         # Writes to one channel's messages, and the seconds in which they are allowed.
         self.rate = (5, 0.25)
         self.throttled = 0  # how many writes to refuse, whatever the rate
+        self.history_faults = 0  # how many reads of a channel to fail
         self.messages = defaultdict(dict)  # by channel id; a DM channel has its user's id
         self.deleted = {}  # message id to audit reason
         self.pings = []
@@ -266,6 +267,9 @@ class Api(Gateway):
         return reply({"id": thread, "user_id": user, "join_timestamp": payloads.ago(), "flags": 0})
 
     async def _history(self, request):
+        if self.history_faults:
+            self.history_faults -= 1
+            raise Refusal(503, 0)
         messages = self.messages[self._check(request, read_message_history=True)]
         newer = sorted(key for key in messages if int(key) > int(request.query["after"]))
         return reply([messages[key] for key in reversed(newer[: int(request.query["limit"])])])
