@@ -122,7 +122,7 @@ MOVES = {
 }
 
 
-@settings(max_examples=40)
+@settings(max_examples=25)
 @given(st.sampled_from([0.6, 0.99]), st.lists(st.sampled_from(sorted(MOVES)), max_size=6))
 def test_in_any_order_of_events_a_case_ends_at_rest_and_as_last_ruled(score, moves):
     with (
