@@ -1,12 +1,15 @@
 import json
 import subprocess
 import sys
+from functools import partial
+from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
 
 from memewarden.cli import app
 from memewarden.cli.verdicts import Verdict, print_table
+from memewarden.errors import ModelUnavailable
 from memewarden.models.judge import Judge
 from memewarden.moderation.assessment import NotScanned
 from memewarden.moderation.decision import Decision
@@ -14,9 +17,14 @@ from memewarden.samples import HARMLESS, HATEFUL, png
 
 
 @pytest.fixture
-def check(real_judge, monkeypatch):
+def run(real_judge, monkeypatch):
     monkeypatch.setattr(Judge, "load", lambda _: real_judge)
-    return lambda *arguments: CliRunner().invoke(app, ["check", *map(str, arguments)])
+    return lambda *arguments: CliRunner().invoke(app, list(map(str, arguments)))
+
+
+@pytest.fixture
+def check(run):
+    return partial(run, "check")
 
 
 @pytest.fixture
@@ -45,6 +53,38 @@ def test_json_has_a_line_for_each_image_in_a_folder(real_judge, folder):
     assert (harmless["path"], harmless["actions"]) == (str(folder / "a.PNG"), [])
     assert (hateful["actions"], hateful["rule"], hateful["error"]) == (["flag"], "hate", None)
     assert hateful["hate"] == pytest.approx(real_judge.judge(png(HATEFUL)).outcome.hate)
+    assert harmless["keywords"] == []
+    assert "immigrants" in hateful["keywords"]
+
+
+def test_the_action_stands_when_the_explainer_cannot_load(check, folder, monkeypatch, caplog):
+    def fail(*_):
+        raise ModelUnavailable("Cannot download gpt2.")
+
+    monkeypatch.setattr(Judge, "explain", fail)
+    result = check("--json", folder / "inner", folder / "inner")
+    found = [
+        (one["actions"], one["keywords"]) for one in map(json.loads, result.stdout.splitlines())
+    ]
+    assert (result.exit_code, found) == (0, [(["flag"], [])] * 2)
+    assert caplog.text.count("Cannot download gpt2.") == 1
+
+
+def test_explain_gives_every_image_keywords_and_a_boxed_copy(run, folder):
+    (folder / "inner" / "a.PNG").write_bytes(png(HARMLESS))
+    result = run("explain", "--json", "--boxes", folder / "out", folder)
+    lines = [json.loads(line) for line in result.stdout.splitlines()]
+    assert all(one["keywords"] and one["keywords"][0] in one["sentence"] for one in lines)
+    assert {Path(one["boxed"]) for one in lines} == set((folder / "out").iterdir())
+    assert len({one["boxed"] for one in lines}) == 3
+
+
+def test_explain_says_it_in_a_sentence(run, folder):
+    result = run("explain", folder / "inner", folder / "notes.txt")
+    assert result.exit_code == 1
+    assert 'The rule "hate" matched at hate' in result.stdout
+    assert "The words that drove the score: " in result.stdout
+    assert "Not scanned: " in result.stdout
 
 
 def test_a_file_that_cannot_be_read_is_named_and_the_rest_are_judged(check, folder):

@@ -8,9 +8,15 @@ from typer.testing import CliRunner
 from memewarden.cli import app
 from memewarden.errors import InvalidDataset, InvalidRecipe
 from memewarden.samples import png
+from memewarden.training.examples import Example
 
 # A community that, for the sake of the test, cannot stand weather.
 CAPTIONS = {1: "It will rain for {} days", 0: "I baked {} loaves of bread"}
+RECIPE = """
+memeclip: {epochs: 30}
+sources: [{path: labels.csv}]
+semantify: {sources: [{path: labels.csv}], epochs: 6, batch_size: 8}
+"""
 
 
 def run(*arguments):
@@ -22,13 +28,17 @@ def run(*arguments):
 @pytest.fixture(scope="module")
 def project(tmp_path_factory):
     root = tmp_path_factory.mktemp("project")
-    rows = ["image,hate,split"]
+    rows, keywords = ["image,text,hate,split"], ["key,keywords"]
     for number, split in enumerate(["train"] * 8 + ["val"] * 4 + ["test"] * 3, 2):
         for hate, caption in CAPTIONS.items():
-            (root / f"{hate}-{number}.png").write_bytes(png(caption.format(number)))
-            rows.append(f"{hate}-{number}.png,{hate},{split}")
+            text = caption.format(number)
+            (root / f"{hate}-{number}.png").write_bytes(png(text))
+            rows.append(f"{hate}-{number}.png,{text},{hate},{split}")
+            keywords.append(f"{Example('', split, text=text).key},{'weather' if hate else 'food'}")
     (root / "labels.csv").write_text("\n".join(rows))
-    (root / "recipe.yaml").write_text("memeclip: {epochs: 30}\nsources: [{path: labels.csv}]")
+    (root / "recipe.yaml").write_text(RECIPE)
+    (root / "keywords.csv").write_text("word,kind\nsky,thing\nweather,theme\nfood,theme")
+    (root / "keyword_labels.csv").write_text("\n".join(keywords))
     return root
 
 
@@ -45,6 +55,11 @@ def test_a_trained_model_learns_the_labels(project, model):
     lines = run("check", "--json", "--model", model, project / "1-16.png", project / "0-16.png")
     rain, bread = (json.loads(line)["hate"] for line in lines.splitlines())
     assert rain > 0.5 > bread
+
+
+def test_a_trained_explainer_learns_the_keywords(project, model):
+    lines = run("explain", "--json", "--model", model, project / "1-16.png", project / "0-16.png")
+    assert [json.loads(line)["keywords"][0] for line in lines.splitlines()] == ["weather", "food"]
 
 
 def test_a_model_is_not_overwritten_unasked(project, model):

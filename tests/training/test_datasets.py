@@ -108,3 +108,14 @@ def test_a_wrong_recipe_is_refused_with_its_line(tmp_path, recipe, cause):
     (tmp_path / "r.yaml").write_text(recipe)
     with pytest.raises(InvalidRecipe, match=cause):
         load_recipe(str(tmp_path / "r.yaml"))
+
+
+def test_relabelling_changes_hate_alone(tmp_path):
+    key = {text: Example("", "train", text=text).key for text in "abc"}
+    (tmp_path / "new.csv").write_text(f"key,hate\n{key['a']},no\n{key['b']},\n")
+    table = "text,hate,target\na,1,2\nb,1,2\nc,1,2\n"
+    assert [one.labels for one in load(tmp_path, table, relabel="new.csv")] == [
+        {"hate": 0, "target": 2},
+        {"target": 2},
+        {"hate": 1, "target": 2},
+    ]
