@@ -14,6 +14,7 @@ from memewarden.bot.adapter import Adapter, Services
 from memewarden.bot.discord.adapter import connect_discord
 from memewarden.bot.dispatch import Dispatcher
 from memewarden.bot.explainer import Explainer
+from memewarden.bot.reddit.adapter import connect_reddit
 from memewarden.bot.scheduler import Scheduler
 from memewarden.config.settings import Settings
 from memewarden.errors import PlatformUnavailable
@@ -30,7 +31,10 @@ EXPIRY_SECONDS = 600
 # Signs in, or raises PlatformUnavailable.
 Connector = Callable[[Services], AbstractAsyncContextManager[Adapter]]
 # Each platform, under the setting that switches it on.
-PLATFORMS: dict[str, Connector] = {"discord_token": connect_discord}
+PLATFORMS: dict[str, Connector] = {
+    "discord_token": connect_discord,
+    "reddit_refresh_token": connect_reddit,
+}
 
 
 def platforms(settings: Settings) -> list[Connector]:

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from rich.console import Console
 from rich.logging import RichHandler
 
-from memewarden.cli import check, demo, serve, training
+from memewarden.cli import check, demo, reddit, serve, training
 from memewarden.config.settings import PREFIX, Settings
 from memewarden.errors import MemewardenError
 
@@ -26,6 +26,7 @@ for command in (
     check.explain,
     serve.bot,
     serve.worker,
+    reddit.reddit_token,
     training.train,
     training.evaluate,
 ):

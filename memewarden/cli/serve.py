@@ -14,7 +14,8 @@ To moderate a Discord server, memewarden needs a bot token:
   1. Open https://discord.com/developers/applications and choose New Application.
   2. Under Bot, switch on Message Content Intent and switch off Public Bot.
   3. Choose Reset Token, and save it in a file named .env as MEMEWARDEN_DISCORD_TOKEN=...
-  4. Start memewarden again. It prints the link that invites the bot."""
+  4. Start memewarden again. It prints the link that invites the bot.
+For Reddit, which grants API access only by approval, see docs/reddit.md."""
 SHARE_A_REDIS = (
     "Set MEMEWARDEN_REDIS_URL to the Redis that the bot and its workers share, "
     "or use `memewarden run`, which starts everything on this machine."

@@ -29,6 +29,11 @@ class Settings(BaseSettings):
 
     discord_token: SecretStr | None = None
     discord_servers: Annotated[frozenset[int], NoDecode] = frozenset()
+    reddit_client_id: str | None = None
+    reddit_client_secret: SecretStr | None = None
+    reddit_refresh_token: SecretStr | None = None
+    reddit_operator: str | None = None
+    reddit_subreddits: str = ""
     redis_url: SecretStr | None = None
 
     # macOS has one folder for both data and configuration, so the data goes a level down.

@@ -1,0 +1,3 @@
+"""The Reddit adapter."""
+
+PLATFORM = "reddit"
