@@ -10,11 +10,11 @@ from rich.console import Console
 from rich.table import Table
 
 
-def options(description: str | None) -> argparse.ArgumentParser:
+def options(description: str | None, *, needs_data: bool = True) -> argparse.ArgumentParser:
     """A parser with --data and --json."""
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument(
-        "--data", type=Path, action="append", required=True, help="datasets; may be repeated"
+        "--data", type=Path, action="append", required=needs_data, help="datasets; may be repeated"
     )
     parser.add_argument("--json", action="store_true", help="end with the figures as one object")
     return parser
