@@ -12,6 +12,10 @@ if __name__ == "__main__":
         from tests.fakes.discord import point_client_at
 
         point_client_at(url, setattr)
+    if url := os.environ.pop("FAKE_REDDIT", None):
+        from tests.fakes import reddit
+
+        reddit.point_client_at(url, setattr)
     if os.environ.get("FAKE_JUDGE"):
         sys.modules["memewarden.models.judge"] = judge
         supervisor.WORKER_COMMAND = (sys.executable, "-m", "tests.fakes.cli", "worker")

@@ -13,6 +13,7 @@ MEDIA_ORIGINS: tuple[str, ...] = (
     "https://preview.redd.it",
     "https://external-preview.redd.it",
     "https://i.redditmedia.com",
+    "https://g.redditmedia.com",
 )
 LATE_AFTER_SECONDS = 3600
 

@@ -9,12 +9,16 @@ import pytest
 from memewarden.bot.reddit.adapter import RESTS
 from memewarden.bot.service import serve
 from memewarden.errors import PlatformUnavailable
+from tests.fakes.discord import TOKEN
+from tests.fakes.fixtures import start, temp_dir
 from tests.fakes.judge import KEYWORDS, picture
 from tests.fakes.posts import sql
-from tests.fakes.reddit import REFRESH_TOKEN, SECRET, FakeReddit
+from tests.fakes.reddit import CREDENTIALS, REFRESH_TOKEN, SECRET, FakeReddit
 from tests.fakes.reddit_bot import reddit_settings
 from tests.fakes.reddit_site import BOT, MODERATOR
 from tests.fakes.waiting import eventually
+
+__all__ = ["start", "temp_dir"]
 
 
 @pytest.fixture
@@ -79,3 +83,16 @@ async def test_an_outage_at_the_start_is_waited_out(reddit, tmp_path, worker_url
     reddit.invite("Memes")
     async with running(reddit_settings(tmp_path, ["memes"]), worker_url):
         assert await eventually(lambda: reddit.mail_from_bot("is watching"))
+
+
+@pytest.mark.parametrize("others", [{}, {"discord_token": TOKEN}], ids=["alone", "with-discord"])
+async def test_the_command_serves_reddit(reddit, discord, start, worker_url, monkeypatch, others):
+    monkeypatch.setenv("FAKE_REDDIT", reddit.url)
+    reddit.invite("Memes")
+    given = CREDENTIALS | others | {"reddit_subreddits": "memes, pics", "redis_url": worker_url}
+    command = await start("bot", **given)
+    await eventually(lambda: reddit.mail_from_bot() and bool(discord.connected) == bool(others))
+    command.process.terminate()
+    assert await command.finish() == 0
+    assert "Invite u/warden_bot to moderate r/memes, r/pics." in command.output
+    assert REFRESH_TOKEN not in command.output and "Traceback" not in command.output
