@@ -25,7 +25,7 @@ MODERATORS_ONLY = 2
 NO_SUCH_PAGE = ("PAGE_NOT_FOUND", "PAGE_NOT_CREATED")
 FOR_REDDIT = """
 # "do" takes flag (a report), remove, notify (a removal message), lock and flair.
-# Under "exempt", "users" takes user names, without u/.
+# Under "exempt", "users" takes user names.
 
 # The titles of your removal reasons that mean hate, such as ["Hate speech"].
 # Removing a reported post for one of them records that the bot was right.

@@ -149,7 +149,7 @@ async def test_an_image_over_the_limit_is_an_outcome_for_the_policy(
 
 
 async def test_an_exempt_user_is_not_scanned(bot, reddit, memes):
-    reddit.edit_wiki("Memes", POLICY + "exempt: {users: [TRUSTED_one]}")
+    reddit.edit_wiki("Memes", POLICY + "exempt: {users: [u/TRUSTED_one]}")
     await bot.run()
     post = reddit.post_image("Memes", HATEFUL, author="Trusted_One")
     await bot.run()
