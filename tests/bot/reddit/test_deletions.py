@@ -1,4 +1,5 @@
 from memewarden.bot.reddit import deletions
+from memewarden.moderation.review import ERASED
 from tests.fakes.judge import picture
 
 
@@ -18,7 +19,7 @@ async def test_what_its_author_deletes_is_purged(bot, reddit, memes):
     await bot.run(deletions.SWEEP_SECONDS)
     assert held(bot) == {kept["name"]}
     assert bot.sql("SELECT count(*) FROM images") == [(1,)]
-    assert bot.sql("SELECT author_id FROM rulings") == [("erased",)]
+    assert bot.sql("SELECT author_id FROM rulings") == [(ERASED,)]
 
 
 async def test_a_post_deleted_before_its_action_is_purged_at_once(bot, reddit, memes):
