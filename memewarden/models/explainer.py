@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 
+import torch
 from PIL import Image
 
 from memewarden.models import boxes
@@ -32,6 +33,12 @@ class Explainer:
     def semantify(self) -> Semantify | None:
         """The network, loaded on first use; None if the model has none."""
         return Semantify.load(self._adapter, self._runtime) if self._adapter else None
+
+    def warm(self) -> None:
+        """Run Semantify once, without the encoders, which take one caller at a time."""
+        if model := self.semantify:
+            image, text = torch.zeros(model.spec.image_width), torch.zeros(model.spec.text_width)
+            Retrieval(model, Subject("hello", image, text, False, bool)).keywords(Filters())
 
     def explain(
         self, frame: Image.Image, features: Features, acts: Acts

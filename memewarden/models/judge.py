@@ -65,5 +65,5 @@ class Judge:
         return self._explainer.explain(frame, known or self._encoders.features(frame), acts)
 
     def warm_explainer(self) -> None:
-        """Load the explainer now, downloading GPT-2 the first time."""
-        self.explain(Image.new("RGB", (64, 64)), None, lambda _: False)
+        """Load the explainer now, downloading GPT-2 the first time. Judging may go on meanwhile."""
+        self._explainer.warm()

@@ -95,7 +95,6 @@ def work(connection: Redis, judge: "Judge") -> None:
     """Serve the queue until SIGINT or SIGTERM, and finish the job in hand."""
     warming = threading.Thread(target=_warm, args=[judge], daemon=True)
     warming.start()
-    warming.join()  # It shares networks with judging, and those take one caller at a time.
 
     def explain_once_warm(*job: str) -> str:
         """Hand the job back while the explainer downloads, so that judging goes on."""

@@ -6,7 +6,7 @@ from memewarden.moderation.policy import Action
 from memewarden.workers import supervisor
 from tests.fakes import posts
 from tests.fakes.fixtures import fake_worker
-from tests.fakes.judge import assessment, picture
+from tests.fakes.judge import KEYWORDS, assessment, picture
 from tests.fakes.posts import open_case, set_up
 from tests.fakes.waiting import eventually
 
@@ -59,6 +59,20 @@ async def test_an_image_that_breaks_workers_is_flagged_and_holds_up_no_other(
     assert case.deciding_image.outcome == NotScanned(reason="the worker failed on it 3 times")
     assert case.next_task == Action.FLAG
     assert other.deciding_image.outcome.hate == 0.1
+
+
+async def test_judging_goes_on_while_the_explainer_loads_and_after_that_fails(
+    scheduler, store, queue, redis_url, tmp_path
+):
+    gate = tmp_path / "gate"
+    async with fake_worker(redis_url, EXPLAINER_FAILS_AFTER=str(gate)):
+        first = await decided(scheduler, open_case(store, picture(0.7)))
+        second = await decided(scheduler, open_case(store, picture(0.8)))
+        assert first.awaits_keywords and second.deciding_image.outcome.hate == 0.8
+        gate.touch()
+        await eventually(lambda: scheduler.step() and not store.cases.get(first.id).awaits_keywords)
+    image = store.cases.get(first.id).deciding_image
+    assert image.explanation.keywords == KEYWORDS and b"0.7" in image.features
 
 
 async def test_no_explanation_is_queued_while_images_wait_to_be_judged(scheduler, store, queue):
