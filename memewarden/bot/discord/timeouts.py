@@ -7,19 +7,20 @@ from discord.utils import parse_time, utcnow
 
 from memewarden.errors import ActionMoot
 from memewarden.moderation.case import Case
-from memewarden.moderation.policy import DEFAULT_TIMEOUT, Action
+from memewarden.moderation.policy import DEFAULT_TIMEOUT, LONGEST_TIMEOUT, Action
 
 # A first try reckons from a moment later than the one on record.
 LEEWAY = timedelta(seconds=30)
+# Discord measures its limit by its own clock.
+LONGEST = LONGEST_TIMEOUT - timedelta(minutes=5)
 
 
 async def impose(client: discord.Client, case: Case, reason: str) -> str:
     """Time the author out, and return when that ends. Needs Moderate Members."""
-    # Counted from the first try, so that a retry does not lengthen it.
-    start = case.steps[Action.TIMEOUT].first_tried_at or utcnow()
-    end = (start + (case.verdict.decision.timeout or DEFAULT_TIMEOUT)).replace(microsecond=0)
-    current = await _ends_at(client, case)
-    if current and current > end + LEEWAY:
+    end, current = _planned_end(case), await _ends_at(client, case)
+    if current and _is_own(case, current):
+        return current.isoformat()
+    if current and current > end:
         raise ActionMoot("they are timed out for longer already")
     await _set(client, case, end.isoformat(), reason)
     return end.isoformat()
@@ -27,12 +28,27 @@ async def impose(client: discord.Client, case: Case, reason: str) -> str:
 
 async def lift(client: discord.Client, case: Case, reason: str) -> None:
     """Lift the timeout that a case imposed. Needs Moderate Members."""
-    current, own = await _ends_at(client, case), parse_time(case.steps[Action.TIMEOUT].reference)
+    current = await _ends_at(client, case)
     if current is None or current < utcnow():
         return
-    if current != own:
+    if not _is_own(case, current):
         raise ActionMoot("the one in force is not this case's")
     await _set(client, case, None, reason)
+
+
+def _planned_end(case: Case) -> datetime:
+    """Count from the first try, so that a retry does not lengthen a timeout."""
+    start = case.steps[Action.TIMEOUT].first_tried_at or utcnow()
+    length = min(case.verdict.decision.timeout or DEFAULT_TIMEOUT, LONGEST)
+    return (start + length).replace(microsecond=0)
+
+
+def _is_own(case: Case, end: datetime) -> bool:
+    """Whether a case set the timeout with this end, even by a try that was never recorded."""
+    step = case.steps[Action.TIMEOUT]
+    if step.reference:
+        return end == parse_time(step.reference)
+    return bool(step.first_tried_at) and abs(end - _planned_end(case)) <= LEEWAY
 
 
 async def _ends_at(client: discord.Client, case: Case) -> datetime | None:

@@ -135,9 +135,15 @@ async def test_a_timeout_lasts_as_the_rule_says_and_never_shortens_another(
     assert timedelta(hours=1) < left <= timedelta(hours=2)
     assert "You were timed out for 2 hours" in discord.notices[0].text
 
-    longer = member["communication_disabled_until"] = payloads.ago(-timedelta(days=1))
+    end = payloads.ago(-timedelta(hours=2, seconds=25))
+    longer = member["communication_disabled_until"] = end
     assert "timed out for longer already" in (await card_for(REMOVED)).text
     assert member["communication_disabled_until"] == longer
+
+
+async def test_the_longest_timeout_works_when_the_bots_clock_is_fast(card_for, discord, server):
+    await discord.setup(server, policy=TIMES_OUT.replace(b"2h", b"28d"))
+    assert "was timed out for 28 days" in (await card_for(REMOVED)).text
 
 
 async def test_a_refused_timeout_names_the_permission(bot, discord):

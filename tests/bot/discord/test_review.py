@@ -144,6 +144,16 @@ async def test_undo_leaves_a_timeout_that_a_moderator_set(card_for, click, disco
     assert timeout_of(discord, server) == theirs and "was not lifted" in card.text
 
 
+async def test_undo_lifts_a_timeout_that_was_set_but_never_recorded(
+    card_for, click, bot, discord, server
+):
+    await discord.setup(server, policy=TIMES_OUT)
+    card = await card_for(REMOVED)
+    bot.sql("UPDATE actions SET state = 'pending', reference = NULL WHERE action = 'timeout'")
+    await click(card, "Undo")
+    assert timeout_of(discord, server) is None
+
+
 async def test_a_won_appeal_lifts_the_timeout(card_for, click, appeal, discord, server):
     await discord.setup(server, policy=TIMES_OUT)
     card = await card_for(REMOVED)

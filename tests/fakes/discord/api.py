@@ -248,7 +248,9 @@ class Api(Gateway):
         server, member = self._server(request), self._member(request)
         require(server.permissions(self.bot).moderate_members, 403, 50013)
         require(not server.permissions(member["user"]).administrator, 403, 50013)
-        member.update(await request.json())
+        change = await request.json()
+        require(limits.timeout_fits(change["communication_disabled_until"]), 400, 50035)
+        member.update(change)
         return reply(member)
 
     async def _get_channel(self, request):

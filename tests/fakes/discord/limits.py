@@ -1,6 +1,10 @@
 """The sizes that Discord allows, as its API reference gives them."""
 
+from datetime import UTC, datetime, timedelta
+
 FILE_BYTES = 10 * 2**20
+# 28 days, by a clock that is a little behind the bot's.
+LONGEST_TIMEOUT = timedelta(days=28, seconds=-5)
 
 
 def fits(text, limit):
@@ -25,6 +29,10 @@ def message_fits(body):
         and len(set(ids)) == len(ids)
         and all(map(_control_fits, controls))
     )
+
+
+def timeout_fits(end):
+    return not end or datetime.fromisoformat(end) <= datetime.now(UTC) + LONGEST_TIMEOUT
 
 
 def modal_fits(modal):
