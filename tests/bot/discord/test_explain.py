@@ -120,6 +120,19 @@ async def test_a_link_never_shows_what_the_caller_could_not_see(explain, discord
     assert SENTENCE in (await explain(member, link=links[-1])).text
 
 
+async def test_a_deleted_channels_case_is_only_for_those_who_see_its_card(
+    explain, bot, discord, server
+):
+    thread = await discord.add_thread(server.general, payloads.PRIVATE_THREAD)
+    await discord.post(thread, FLAGGED)
+    await bot.rest()
+    assert "cannot read" in (await explain(discord.admin, case=1)).text
+    await discord.dispatch("THREAD_DELETE", server.channels.pop(thread["id"]))
+    del discord.messages[thread["id"]]
+    assert "cannot read" in (await explain(discord.admin, case=1)).text
+    assert SENTENCE in (await explain(case=1)).text
+
+
 async def test_a_request_goes_ahead_of_the_backlog(explain, bot, discord, server, tmp_path):
     gate = tmp_path / "gate"
     await discord.post(server.general, picture(0.6, fault=gate))

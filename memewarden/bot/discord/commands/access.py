@@ -59,10 +59,12 @@ class Caller:
             raise Refused(f"There is no case {number}. It may have expired.")
         post, server = case.post, self.member.guild
         channel = await find_channel(server, int(post.channel))
-        # A thread that is gone goes by its parent. A channel that is gone hides nothing.
+        # Nothing says who could read a channel that is gone, so it takes a reviewer, and one who
+        # can read whatever was above it.
+        allowed = bool(channel) or self.is_reviewer
         if channel is None and post.parent_channels:
             channel = server.get_channel(int(post.parent_channels[0]))
-        if channel and not await self.can_read(channel):
+        if not allowed or (channel and not await self.can_read(channel)):
             raise Refused(f"Case {number} is from a channel that you cannot read.")
         return case
 
