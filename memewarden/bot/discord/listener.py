@@ -43,7 +43,8 @@ class Listener:
     def __init__(self, services: Services, servers: Servers, intake: Intake) -> None:
         self._store, self._servers, self._intake = services.store, servers, intake
         # Further back, a post whose case has expired would be taken for a new one.
-        self._reach = timedelta(days=services.settings.keep_allowed_days)
+        settings = services.settings
+        self._reach = timedelta(days=min(settings.keep_allowed_days, settings.keep_flagged_days))
         self._progress: dict[int, _Progress] = {}
 
     def lose_touch(self, server: discord.Guild) -> None:

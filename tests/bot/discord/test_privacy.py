@@ -20,6 +20,18 @@ async def test_expiry_takes_everything_off_the_card(card_for, bot):
     assert not card.files and not card.controls and bot.sql("SELECT * FROM images") == []
 
 
+async def test_catching_up_does_not_bring_back_an_expired_case(card_for, bot, discord, server):
+    await card_for(FLAGGED, age=timedelta(days=2))
+    await bot.stop()
+    bot.settings.keep_flagged_days = 1
+    bot.sql("DELETE FROM cases")
+    bot.sql("UPDATE cursors SET value = '1'")
+    discord.downloads.clear()
+    await bot.start()
+    await bot.listen()
+    assert discord.downloads == []
+
+
 async def test_purge_destroys_every_copy_of_an_image(card_for, click, bot, discord, server):
     image = picture(0.7, text="their words")
     card, twin, other = await card_for(image), await card_for(image), await card_for(FLAGGED)
