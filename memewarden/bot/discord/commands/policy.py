@@ -152,14 +152,7 @@ async def history(interaction: Interaction) -> None:
     """Show who changed the policy, when, and what they changed."""
     versions = await _history(await admin(interaction))
     newest = versions[: -VERSIONS_SHOWN - 1 : -1]
-    texts = [[], *(as_text(version.text).splitlines() for version in versions)]
-    diffs = (
-        difflib.unified_diff(
-            texts[n - 1], texts[n], f"version {n - 1}", f"version {n}", n=1, lineterm=""
-        )
-        for n in (version.number for version in newest)
-    )
-    changed = "\n".join(line for diff in diffs for line in diff).encode()
+    changed = await to_thread(_diffs, versions, [version.number for version in newest])
     embed = Embed(title="Policy history", description="\n".join(map(_line, newest)))
     await reply(interaction, "", embed=embed, file=File(io.BytesIO(changed), "changes.diff"))
 
@@ -188,7 +181,8 @@ async def test(
     source = await given(interaction, preset, file)
     if source is None:
         raise Refused("Give me a `file` or a `preset` to try.")
-    draft = parse_policy(preset_text(source) if isinstance(source, str) else source, PLATFORM)
+    text = preset_text(source) if isinstance(source, str) else source
+    draft = await to_thread(parse_policy, text, PLATFORM)
     posts = await to_thread(interaction.client.store.cases.recent, caller.community, POSTS_TRIED)
     groups = await to_thread(changes, caller.community.policy, draft, posts)
     total = f"{sum(map(len, groups.values()))} of the last {len(posts)} posts with images"
@@ -211,7 +205,7 @@ async def _change(caller: Caller, key: str, value: object) -> None:
         f"It is now your own copy of {version.preset}, so its thresholds stay as they are "
         "when the bot is upgraded."
     )
-    await _apply(caller, with_value(version.text, key, value), note)
+    await _apply(caller, await to_thread(with_value, version.text, key, value), note)
 
 
 async def _apply(caller: Caller, policy: str | bytes, note: str | None = None) -> None:
@@ -224,6 +218,17 @@ async def _apply(caller: Caller, policy: str | bytes, note: str | None = None) -
     ]
     lines += health.of_policy(caller.member.guild, now.policy)
     await reply(caller.interaction, "\n".join(filter(None, lines)))
+
+
+def _diffs(versions: list[PolicyVersion], numbers: list[int]) -> bytes:
+    texts = [[], *(as_text(version.text).splitlines() for version in versions)]
+    diffs = (
+        difflib.unified_diff(
+            texts[n - 1], texts[n], f"version {n - 1}", f"version {n}", n=1, lineterm=""
+        )
+        for n in numbers
+    )
+    return "\n".join(line for diff in diffs for line in diff).encode()
 
 
 def _line(version: PolicyVersion) -> str:
