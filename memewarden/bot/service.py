@@ -10,15 +10,17 @@ from functools import partial
 import aiohttp
 from redis import RedisError
 
+from memewarden.bot import reddit
 from memewarden.bot.adapter import Adapter, Services
 from memewarden.bot.discord.adapter import connect_discord
 from memewarden.bot.dispatch import Dispatcher
 from memewarden.bot.explainer import Explainer
 from memewarden.bot.reddit.adapter import connect_reddit
+from memewarden.bot.reddit.deletions import KEEP_ALLOWED
 from memewarden.bot.scheduler import Scheduler
 from memewarden.config.settings import Settings
 from memewarden.errors import PlatformUnavailable
-from memewarden.store import open_store
+from memewarden.store import Store, open_store
 from memewarden.workers.lifetime import race
 from memewarden.workers.queue import JobQueue, connect
 
@@ -50,17 +52,19 @@ async def serve(settings: Settings, *, redis_url: str) -> None:
     ):
         queue = JobQueue(connection)
         queue.warn_if_persistent()
-        expire = partial(
-            store.privacy.expire,
-            allowed=timedelta(days=settings.keep_allowed_days),
-            flagged=timedelta(days=settings.keep_flagged_days),
-        )
         async with aiohttp.ClientSession() as session:
             await race(
                 _moderate(Services(settings, store, session, Explainer(queue))),
                 repeat(partial(asyncio.to_thread, Scheduler(store, queue).step), IDLE_SECONDS),
-                repeat(partial(asyncio.to_thread, expire), EXPIRY_SECONDS),
+                repeat(partial(asyncio.to_thread, expire, store, settings), EXPIRY_SECONDS),
             )
+
+
+def expire(store: Store, settings: Settings) -> None:
+    """Delete what is past its time, on every platform, whether or not the bot is signed in."""
+    flagged = timedelta(days=settings.keep_flagged_days)
+    store.privacy.expire(allowed=timedelta(days=settings.keep_allowed_days), flagged=flagged)
+    store.privacy.expire(allowed=KEEP_ALLOWED, flagged=flagged, platform=reddit.PLATFORM)
 
 
 async def _moderate(services: Services) -> None:
