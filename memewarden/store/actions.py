@@ -11,7 +11,15 @@ from memewarden.moderation.policy import Action
 from memewarden.store.communities import load_community
 from memewarden.store.database import Sessions
 from memewarden.store.schema import ActionRow, CaseRow, CommunityRow, RetiredCardRow, now
-from memewarden.store.steps import CAPPED, call_off, ensure, removals_this_hour, state_of, step_of
+from memewarden.store.steps import (
+    CAPPED,
+    IN_SHADOW,
+    call_off,
+    ensure,
+    removals_this_hour,
+    state_of,
+    step_of,
+)
 
 LONGEST_WAIT_SECONDS = 900
 
@@ -140,6 +148,8 @@ def _restraint(session: Session, case: CaseRow, task: Task) -> str | None:
     cap = community.policy.max_removals_per_hour
     if case.late:
         return "it was posted while the bot was offline"
+    if community.policy.mode == "shadow":
+        return IN_SHADOW
     if community.options.paused:
         return "automatic actions are paused"
     if task in CAPPED and len(removals_this_hour(session, community.id) - {case.id}) >= cap:

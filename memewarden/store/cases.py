@@ -10,7 +10,7 @@ from sqlalchemy import delete, select
 from sqlalchemy.orm import Session, selectinload
 
 from memewarden.moderation.assessment import NotScanned
-from memewarden.moderation.case import Case
+from memewarden.moderation.case import Case, FollowUp, StepState
 from memewarden.moderation.community import Community
 from memewarden.moderation.decision import decide
 from memewarden.moderation.post import Post
@@ -19,12 +19,13 @@ from memewarden.moderation.trial import PastPost
 from memewarden.store.cipher import Cipher
 from memewarden.store.database import Sessions
 from memewarden.store.records import OUTCOME, read_case, read_outcome, read_post
-from memewarden.store.schema import BacklogRow, CaseRow, CommunityRow, ImageRow, now
+from memewarden.store.schema import ActionRow, BacklogRow, CaseRow, CommunityRow, ImageRow, now
 from memewarden.store.settling import settle
 
 # Emoji and raids repeat one file. Short, so that a new model soon has its say.
 REUSE_FOR = timedelta(hours=1)
 _REUSED = ("outcome", "evidence", "features", "explanation", "boxed", "model_version", "judged_at")
+_WITHDRAWAL = (FollowUp.RELEASE, FollowUp.ACQUIT)
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,12 @@ class Cases:
         undecided = select(CaseRow.id).filter_by(state="open")
         edited = select(ImageRow.case_id).filter_by(settled=False)
         unjudged = CaseRow.images.any(ImageRow.outcome.is_(None))
-        ready = select(CaseRow).where(CaseRow.id.in_(undecided.union(edited)), ~unjudged)
+        # A new verdict can replace a case's steps, so a withdrawal is carried out first.
+        withdrawing = CaseRow.actions.any(
+            ActionRow.action.in_(_WITHDRAWAL) & (ActionRow.state == StepState.PENDING)
+        )
+        new = CaseRow.id.in_(undecided.union(edited))
+        ready = select(CaseRow).where(new, ~unjudged, ~withdrawing)
         with self.sessions.begin() as session:
             for case in session.scalars(ready.order_by(CaseRow.created_at)).all():
                 settle(session, self.cipher, case)

@@ -100,12 +100,13 @@ class Privacy:
     def purge(self, case_id: str, moderator: str) -> None:
         """Remove a post, and destroy every copy of its images, or raise Refused.
 
-        Other cases of the community lose their copies of the deciding image too.
+        Other cases of the community lose their copies too, of those that drew an action.
         """
         with self._deleting() as session:
             case = reviewable(session, case_id, moderator)
-            digest = case.images[case.deciding_position or 0].digest
-            twins = select(ImageRow).where(ImageRow.digest.is_not(None)).filter_by(digest=digest)
+            deciding = case.images[case.deciding_position or 0]
+            digests = {each.digest for each in case.images if each.evidence or each is deciding}
+            twins = select(ImageRow).where(ImageRow.digest.in_(digests - {None}))
             here = twins.join(CaseRow).filter_by(community_id=case.community_id)
             for image in {*case.images, *session.scalars(here)}:
                 self._destroy(session, image)

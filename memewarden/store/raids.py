@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from sqlalchemy import select, update
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, selectinload
 
 from memewarden.moderation.case import StepState
 from memewarden.moderation.policy import Action
@@ -24,15 +24,15 @@ ENDS_AFTER = timedelta(minutes=5)
 
 @dataclass(frozen=True)
 class RaidPost:
-    """One case of a raid. It is `busy` while the dispatcher has yet to come back to it."""
+    """One case of a raid."""
 
     case_id: str
     number: int | None
     post: Post
+    rule: str | None
     resolved: bool
     removed: bool
     folded: bool
-    busy: bool
 
 
 @dataclass(frozen=True)
@@ -64,16 +64,26 @@ class Raids:
                     raid.last_post_at = max(raid.last_post_at, case.created_at)
             return bool(case and case.folded)
 
-    def of_case(self, case_id: str) -> Raid | None:
-        """Return the raid that a case is part of."""
+    def to_summarise(self, case_id: str) -> Raid | None:
+        """Return the raid that a case is part of, unless its summary can wait.
+
+        Platforms allow few edits, so those are left to the last case that is in hand.
+        """
         with self.sessions.begin() as session:
-            raid_id = session.scalar(select(CaseRow.raid_id).filter_by(id=case_id))
-        return self.get(raid_id) if raid_id else None
+            raid = session.scalar(select(RaidRow).join(CaseRow).where(CaseRow.id == case_id))
+            if raid is None:
+                return None
+            in_hand = select(CaseRow.id).filter_by(raid_id=raid.id, state="acting", postponements=0)
+            if raid.reference and session.scalar(in_hand.where(CaseRow.id != case_id).limit(1)):
+                return None
+            raid_id = raid.id
+        return self.get(raid_id)
 
     def get(self, raid_id: str) -> Raid | None:
         """Return a raid, unless it has expired."""
+        whole = selectinload(RaidRow.cases).selectinload(CaseRow.actions)
         with self.sessions.begin() as session:
-            if not (raid := session.get(RaidRow, raid_id)):
+            if not (raid := session.get(RaidRow, raid_id, options=[whole])):
                 return None
             return Raid(
                 raid.id, raid.started_at, raid.reference, tuple(map(self._post, raid.cases))
@@ -97,10 +107,10 @@ class Raids:
             case_id=case.id,
             number=case.number,
             post=read_post(self.cipher, case),
+            rule=case.rule,
             resolved=bool(case.resolution),
             removed=state_of(case, Action.REMOVE) == StepState.DONE,
             folded=bool(case.folded),
-            busy=case.state == "acting" and not case.postponements,
         )
 
 

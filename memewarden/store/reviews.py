@@ -41,9 +41,12 @@ class Reviews:
         """Settle a case or its appeal, and order what follows from that, or raise Refused."""
         with self.sessions.begin() as session:
             case = reviewable(session, case_id, moderator)
-            retries = hate and state_of(case, Action.REMOVE) == StepState.FAILED
+            failed = state_of(case, Action.REMOVE) == StepState.FAILED
+            retries = hate and failed and case.resolution == Resolution.CONFIRMED
             if case.resolution and case.appeal != Appeal.OPEN and not retries:
                 raise Refused("That case is settled already. To change the ruling, undo it first.")
+            if source == Source.RAID and (case.appeal or step_of(case, FollowUp.ACQUIT)):
+                raise Refused("That case was appealed or withdrawn, so it needs a look of its own.")
             resolution = Resolution.CONFIRMED if hate else Resolution.CLEARED
             _resolve(session, case, resolution, moderator, source)
             if hate:
@@ -126,8 +129,10 @@ def _resolve(
     session: Session, case: CaseRow, resolution: Resolution, moderator: str, source: Source
 ) -> None:
     case.resolution, case.resolved_by = resolution, moderator
-    for image in case.images:
-        image.settled = True
+    # Clearing a card says nothing of an image that an edit has added, and the card did not show.
+    if not (case.number and source == Source.REVIEW and resolution == Resolution.CLEARED):
+        for image in case.images:
+            image.settled = True
     if resolution in _MEANS_HATE:
         _label(session, case, moderator, source, {"hate": _MEANS_HATE[resolution]})
     elif ruling := ruling_on(session, case):

@@ -9,7 +9,16 @@ from memewarden.store.cipher import Cipher
 from memewarden.store.communities import load_community
 from memewarden.store.records import read_outcome, read_post
 from memewarden.store.schema import CaseRow, ImageRow, UnexplainedRow, now
-from memewarden.store.steps import call_off, ensure, order, retire_card, state_of, step_of, touch
+from memewarden.store.steps import (
+    IN_SHADOW,
+    call_off,
+    ensure,
+    order,
+    retire_card,
+    state_of,
+    step_of,
+    touch,
+)
 
 
 def settle(session: Session, cipher: Cipher, case: CaseRow) -> None:
@@ -63,7 +72,7 @@ def _order(session: Session, case: CaseRow, decision: Decision) -> None:
         # An earlier notice spoke of a post that was still up.
         order(case, Action.NOTIFY, automatic=True)
     if case.shadow:
-        call_off(case, "the policy is in shadow mode", but=[Action.FLAG])
+        call_off(case, IN_SHADOW, but=[Action.FLAG])
     touch(case)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Container
 from datetime import timedelta
 
-from sqlalchemy import select
+from sqlalchemy import exists, select
 from sqlalchemy.orm import Session
 
 from memewarden.moderation.case import FollowUp, StepState, Task
@@ -11,6 +11,7 @@ from memewarden.moderation.policy import Action
 from memewarden.store.schema import ActionRow, CaseRow, RetiredCardRow, now
 
 CAPPED = (Action.REMOVE, Action.TIMEOUT)
+IN_SHADOW = "the policy is in shadow mode"
 
 
 def step_of(case: CaseRow, task: Task) -> ActionRow | None:
@@ -84,5 +85,7 @@ def removals_this_hour(session: Session, community_id: int) -> set[str]:
         ActionRow.first_tried_at > now() - timedelta(hours=1),
         ActionRow.action.in_(CAPPED),
         ActionRow.automatic,
+        # Given a join, SQLite would begin with all of the community's cases.
+        exists().where(CaseRow.id == ActionRow.case_id, CaseRow.community_id == community_id),
     )
-    return set(session.scalars(begun.join(CaseRow).filter_by(community_id=community_id)))
+    return set(session.scalars(begun))

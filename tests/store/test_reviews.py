@@ -6,12 +6,14 @@ from pathlib import Path
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sqlalchemy import event
 
 from memewarden.errors import Refused
 from memewarden.moderation.case import FollowUp, Step, StepState
 from memewarden.moderation.policy import Action
-from memewarden.moderation.review import Resolution
+from memewarden.moderation.review import Resolution, Source
 from memewarden.store import open_store
+from memewarden.store.cases import NewImage
 from tests.fakes.judge import assessment
 from tests.fakes.posts import REMOVES, add_images, carry_out, decided, open_case, post, set_up, sql
 
@@ -44,6 +46,82 @@ def test_a_pause_stops_what_was_decided_before_it_but_not_a_moderator(store, hom
     store.reviews.rule(confirmed.id, "moderator", hate=True)
     assert carry_out(store, automatic) == [Action.FLAG]
     assert carry_out(store, confirmed) == [Action.REMOVE, Action.NOTIFY, Action.FLAG]
+
+
+def test_shadow_mode_stops_what_was_decided_before_it(store):
+    case = decided(store, 0.99)
+    set_up(store, policy=TIMES_OUT + b"mode: shadow")
+    assert carry_out(store, case) == [Action.FLAG]
+
+
+def test_a_failed_removal_does_not_let_a_second_ruling_overturn_the_first(store):
+    case = decided(store, 0.99)
+    store.actions.begin(case.id, Action.REMOVE)
+    store.actions.finish(case, Action.REMOVE, Step(StepState.FAILED))
+    store.reviews.rule(case.id, "moderator", hate=False)
+    with pytest.raises(Refused, match="settled already"):
+        store.reviews.rule(case.id, "colleague", hate=True)
+
+
+@pytest.mark.parametrize("move", ["appeal", "undo"])
+def test_a_ruling_on_a_whole_raid_leaves_what_was_appealed_or_withdrawn(store, move):
+    case = decided(store, 0.99)
+    carry_out(store, case)
+    MOVES[move](store, case)
+    with pytest.raises(Refused):
+        store.reviews.rule(case.id, "moderator", hate=True, source=Source.RAID)
+
+
+def test_clearing_a_card_lifts_its_timeout_but_passes_no_image_that_still_waits(store, home):
+    case = decided(store, 0.99)
+    carry_out(store, case)
+    store.cases.open(home, case.post, [NewImage("edited in", "b.png", b"other")])
+    store.reviews.rule(case.id, "moderator", hate=False)
+    store.backlog.finish(store.backlog.admit(1)[0], assessment(0.6), evidence=b"copy")
+    store.cases.settle()
+    assert carry_out(store, case) == [FollowUp.RELEASE, FollowUp.ACQUIT]
+    store.cases.settle()
+    assert carry_out(store, case) == [Action.FLAG]
+    assert store.cases.get(case.id).verdict.position == 1
+
+
+def test_purge_reaches_the_twins_of_each_image_that_drew_an_action(store, home):
+    files = [NewImage(name, name, name.encode()) for name in ("gravest", "flagged", "harmless")]
+    case_id = store.cases.open(home, post(), files)
+    for ticket, score in zip(store.backlog.admit(8), (0.8, 0.7, 0.1), strict=True):
+        store.backlog.finish(ticket, assessment(score), evidence=b"copy", model_version="1")
+    twins = [store.cases.open(home, post(), [file]) for file in files]
+    store.cases.settle()
+    store.privacy.purge(case_id, "moderator")
+    assert [store.cases.get(twin).deciding_image.purged for twin in twins] == [True, True, False]
+
+
+@pytest.fixture
+def queries(store):
+    """Each statement that the store runs, with its values."""
+    run = []
+    engine = store.cases.sessions.kw["bind"]
+    event.listen(engine, "before_cursor_execute", lambda *given: run.append(given[2:4]))
+    return run
+
+
+def test_checking_the_cap_reads_only_the_last_hours_actions(store, settings, queries):
+    store.actions.begin(decided(store, 0.99).id, Action.REMOVE)
+    [(query, values)] = [each for each in queries if "first_tried_at >" in each[0]]
+    plan = sql(settings.data_dir, f"EXPLAIN QUERY PLAN {query}", *values)
+    assert "ix_actions_first_tried_at" in plan[0][-1]
+
+
+def test_a_raid_is_read_in_as_many_queries_however_large_it_is(store, queries):
+    counts = []
+    for _ in range(2):
+        for _ in range(5):
+            store.raids.fold((case := decided(store, 0.6)).id)
+            carry_out(store, case)
+        queries.clear()
+        assert store.raids.to_summarise(case.id)
+        counts.append(len(queries))
+    assert counts[0] == counts[1]
 
 
 def test_the_cap_counts_posts_in_the_last_hour_in_one_community(store, settings):

@@ -118,15 +118,13 @@ class DiscordAdapter(Adapter):
 
     async def _summarise(self, case: Case, *, is_news: bool) -> None:
         """Bring the summary of a case's raid up to date. Only news brings back a deleted one."""
-        raid = await to_thread(self._raids.of_case, case.id)
+        raid = await to_thread(self._raids.to_summarise, case.id)
         if raid is None:
             return
         letter, mark = cards.summary(raid), f"r{raid.id}"
         state = repr((letter.embed.description, letter.view and letter.view.to_components()))
         if raid.reference:
-            # Discord allows few edits, so they are left to the last case that is in hand.
-            busy = any(each.busy and each.case_id != case.id for each in raid.posts)
-            if busy or self._summaries_shown.get(raid.id) == state:
+            if self._summaries_shown.get(raid.id) == state:
                 return
             if await self._outbox.edit(raid.reference, letter, mark) or not is_news:
                 self._summaries_shown[raid.id] = state

@@ -1,5 +1,6 @@
 """Word what moderators see: a case's card, and a raid's summary."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from discord import ButtonStyle, Colour, Embed
@@ -76,9 +77,11 @@ def summary(raid: Raid) -> Letter:
     waiting = sum(not each.resolved for each in posts)
     channels = list(dict.fromkeys(f"<#{each.post.channel}>" for each in posts))
     links = [f"[{each.number}]({each.post.url})" for each in reversed(posts)]
+    rules = Counter(each.rule or "none" for each in posts).most_common()
     lines = (
         f"{len(posts)} flagged posts by {len({each.post.author for each in posts})} account(s), "
         f"in {some(channels)}.",
+        f"Rules: {some([f'{inline(rule)} ({count})' for rule, count in rules], 5)}.",
         f"Removed: {sum(each.removed for each in posts)}. Waiting for review: {waiting}.",
         f"Cases: {some(links, 20)}. See any one with `/case`.",
     )
@@ -115,9 +118,14 @@ def _which_image(case: Case) -> str:
     name = "Purged" if case.deciding_image.purged else inline(case.deciding_image.name)
     if len(case.images) == 1:
         return name
-    unscanned = sum(isinstance(image.outcome, NotScanned) for image in case.images)
+    others = (image for image in case.images if image is not case.deciding_image)
+    counts = {
+        "more flagged": sum(bool(image.evidence) for image in others),
+        "not scanned": sum(isinstance(image.outcome, NotScanned) for image in case.images),
+    }
+    unseen = ", ".join(f"{count} {kind}" for kind, count in counts.items() if count)
     place = f"{name}, image {case.verdict.position + 1} of {len(case.images)}"
-    return f"{place} ({unscanned} not scanned)" if unscanned else place
+    return f"{place} ({unseen})" if unseen else place
 
 
 def _report(case: Case) -> Iterator[str]:

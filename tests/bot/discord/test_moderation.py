@@ -39,7 +39,9 @@ async def test_two_servers_act_on_the_same_image_by_their_own_policies(bot, disc
 
 async def test_one_card_shows_the_deciding_image_behind_a_spoiler(card_for):
     card = await card_for(ALLOWED, b"damaged", FLAGGED, picture(0.8, colour="blue"), ALLOWED)
-    assert "image 4 of 5 (1 not scanned)" in card.text and "Hate **80%**" in card.text
+    assert (
+        "image 4 of 5 (1 more flagged, 1 not scanned)" in card.text and "Hate **80%**" in card.text
+    )
     assert colour_at(card, (50, 50)) == (0, 0, 255)
 
 

@@ -247,6 +247,7 @@ async def test_a_raid_is_one_summary_that_pings_once_and_removes_all(
     summary = await raid(1, by=discord.moderator)
     assert len(discord.cards(server)) == 5 and discord.pings == [server.moderators]
     assert "8 flagged posts by 2 account(s)" in summary.text
+    assert "Rules: `hate` (8)." in summary.text
 
     assert "Only a reviewer" in await click(summary, "Remove them all", by=discord.admin)
     assert "Confirmed 7" in await click(summary, "Remove them all")
