@@ -38,18 +38,20 @@ def reddit_token(
     if show:
         typer.echo(f"{VARIABLE}={token}")
     else:
-        _save(token)
+        save_token(token)
         typer.echo(f"Saved the token in {ENV_FILE.resolve()}.")
     typer.echo(f"Start memewarden, then invite u/{name} to moderate each subreddit.")
 
 
-def _save(token: str) -> None:
+def save_token(token: str) -> None:
+    """Put the token in .env, which only its owner can then read."""
     from dotenv import set_key
 
     try:
+        ENV_FILE.touch(0o600)
+        ENV_FILE.chmod(0o600)
         # Docker's --env-file would take quotes for part of the value.
         set_key(ENV_FILE, VARIABLE, token, quote_mode="never", follow_symlinks=True)
-        ENV_FILE.chmod(0o600)
     except OSError as error:
         raise MissingSetting(
             f"Cannot write {ENV_FILE}: {error.strerror}. Run this again with --show."

@@ -1,6 +1,7 @@
 import asyncio
 import re
 
+import dotenv
 import pytest
 import requests
 import typer
@@ -9,6 +10,7 @@ from typer.testing import CliRunner
 from memewarden.bot.reddit.account import App, allowed_subreddits
 from memewarden.bot.reddit.authorization import SCOPES, Authorization
 from memewarden.cli import app
+from memewarden.cli.reddit import save_token
 from memewarden.config.settings import PREFIX, Settings
 from memewarden.errors import MissingSetting, PlatformUnavailable
 from tests.fakes.reddit import CLIENT_ID, SECRET
@@ -63,6 +65,21 @@ async def test_the_command_obtains_a_token(reddit, tmp_path, monkeypatch, show):
     assert Settings().reddit_refresh_token.get_secret_value() == ("old" if show else token)
     assert env_file.read_text().endswith(lines)
     assert show or env_file.stat().st_mode & 0o777 == 0o600
+
+
+def test_the_token_is_never_in_a_file_that_others_can_read(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    env_file, modes, write = tmp_path / ".env", [], dotenv.set_key
+    env_file.touch()
+    env_file.chmod(0o644)
+
+    def watched(*arguments, **options):
+        write(*arguments, **options)
+        modes.append(env_file.stat().st_mode & 0o777)
+
+    monkeypatch.setattr(dotenv, "set_key", watched)
+    save_token("a-token")
+    assert modes == [0o600]
 
 
 @pytest.mark.parametrize(
