@@ -5,6 +5,7 @@ from memewarden.bot.reddit.memory import Memory
 from memewarden.bot.reddit.modmail import Modmail
 from memewarden.bot.reddit.roster import PERMISSIONS, Roster
 from memewarden.bot.reddit.wiki import Wiki
+from memewarden.errors import PlatformUnavailable
 from memewarden.moderation.policy import Action
 
 
@@ -23,12 +24,21 @@ class Joining:
         loaded = await self._memory.all(wiki.REVISION)
         present = self._roster.granting()
         self._lacking = {name: self._lacking[name] for name in present if name in self._lacking}
+        troubles = []
         for subreddit in present:
-            if subreddit not in self._lacking:
-                if subreddit not in loaded and subreddit in self._roster.granting("wiki"):
-                    await self._wiki.load(subreddit)
-                await self._modmail.tell(subreddit, letters.hello(subreddit))
-            await self._check_permissions(subreddit)
+            try:
+                await self._settle_in(subreddit, has_policy=subreddit in loaded)
+            except PlatformUnavailable as error:
+                troubles.append(error)
+        if troubles:
+            raise troubles[0]
+
+    async def _settle_in(self, subreddit: str, *, has_policy: bool) -> None:
+        if subreddit not in self._lacking:
+            if not has_policy and subreddit in self._roster.granting("wiki"):
+                await self._wiki.load(subreddit)
+            await self._modmail.tell(subreddit, letters.hello(subreddit))
+        await self._check_permissions(subreddit)
 
     async def _check_permissions(self, subreddit: str) -> None:
         sets_flair = Action.FLAIR in (await self._memory.community(subreddit)).policy.actions

@@ -16,7 +16,7 @@ from memewarden.bot.reddit.modmail import Modmail
 from memewarden.bot.reddit.payloads import LogEntry, WikiPage
 from memewarden.bot.reddit.roster import Roster
 from memewarden.config.presets import DEFAULT_PRESET, preset_text
-from memewarden.errors import InvalidPolicy
+from memewarden.errors import InvalidPolicy, PlatformUnavailable
 
 log = logging.getLogger(__name__)
 
@@ -51,20 +51,22 @@ class Wiki:
         self._client, self._memory, self._roster, self._modmail = client, memory, roster, modmail
         self._turn = asyncio.Lock()
         self._last = ""
+        self._edited: set[str] = set()
 
     async def follow(self, entries: Iterable[LogEntry]) -> None:
         """Reload the pages that the mod log says were edited."""
-        for subreddit in {
+        edited = {
             entry.subreddit
             for entry in entries
             if entry.action == "wikirevise"
             and WIKI_PAGE in entry.details.lower()
             and entry.mod != self._roster.me
-        }:
-            await self.load(subreddit)
+        }
+        await self._load_edited(edited)
 
     async def load_next(self) -> None:
-        """Reload one subreddit's page."""
+        """Reload one subreddit's page, after any edited ones that could not be fetched."""
+        await self._load_edited(self._edited.intersection(self._roster.granting("wiki")))
         if names := sorted(self._roster.granting("wiki")):
             self._last = next((name for name in names if name > self._last), names[0])
             await self.load(self._last)
@@ -80,6 +82,18 @@ class Wiki:
                     await self._memory.set(REVISION, [subreddit], page.revision)
             except Declined as refusal:
                 log.warning("Cannot use the wiki of r/%s: %s.", subreddit, refusal)
+
+    async def _load_edited(self, subreddits: set[str]) -> None:
+        """One wiki's trouble must not hold up the mod log, which all subreddits share."""
+        for subreddit in subreddits:
+            try:
+                await self.load(subreddit)
+            except PlatformUnavailable as error:
+                if subreddit not in self._edited:
+                    log.warning("The wiki of r/%s will be read again: %s", subreddit, error)
+                self._edited.add(subreddit)
+            else:
+                self._edited.discard(subreddit)
 
     async def _read_or_create(self, subreddit: str) -> WikiPage:
         path = API_PATH["wiki_page"].format(subreddit=subreddit, page=WIKI_PAGE)

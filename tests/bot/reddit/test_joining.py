@@ -87,3 +87,11 @@ async def test_the_user_agent_names_the_app_and_its_operator(bot, reddit, memes)
     assert len(reddit.user_agents) == 2  # PRAW's, and that of the downloads.
     for agent in reddit.user_agents:
         assert agent.startswith("python:memewarden:v") and "(by /u/An_Operator)" in agent
+
+
+async def test_a_subreddit_that_cannot_be_set_up_holds_up_no_other(bot, reddit):
+    reddit.fail("/r/memes/wiki", 500, times=100)
+    for name in ("Memes", "Pics"):
+        reddit.invite(name)
+    await bot.run()
+    assert [mail.subreddit.name for mail in reddit.mail_from_bot()] == ["Pics"]
