@@ -1,10 +1,9 @@
 """Answer a moderator who sends `explain` and a link by modmail."""
 
-import asyncio
 import logging
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import prawcore
 from praw.endpoints import API_PATH
@@ -67,16 +66,23 @@ class ExplainRequests:
     roster: Roster
     downloader: Downloader
     explainer: Explainer
+    # For each recent conversation: how many messages have been read, and the time of the last.
+    _read: dict[str, tuple[int, float]] = field(default_factory=dict)
 
     async def follow(self, conversations: Iterable[Conversation]) -> None:
         """Answer the requests in these conversations."""
         for mail in conversations:
-            # A listing shows only the latest message, and a discussion may have moved on since.
-            if self._requests(mail) or (mail.is_internal and mail.length > 1):
+            # A listing shows only the latest message, and others may have come with it.
+            read, _ = self._read.get(mail.id, (0, 0))
+            if self._requests(mail) or mail.length > read + 1:
                 try:
                     await self._answer_all(mail.id)
                 except Declined as refusal:
                     log.warning("Cannot answer modmail in r/%s: %s.", mail.subreddit, refusal)
+            self._read[mail.id] = (mail.length, mail.time)
+        stale = self.client.now() - STALE_SECONDS
+        for id in [id for id, (_, time) in self._read.items() if time < stale]:
+            del self._read[id]
 
     def _requests(self, mail: Conversation) -> list[tuple[Message, str]]:
         """Return each request with its text, which for a first message includes the subject."""
@@ -142,10 +148,8 @@ class ExplainRequests:
     async def _explain(self, thing: Thing) -> tuple[Finding, str]:
         """Explain the image that the bot acted on, or else the gravest one that is there now."""
         community = await self.memory.community(thing.subreddit)
-        if case_id := await self.memory.case_id(community, thing.name):
-            case = await asyncio.to_thread(self.memory.store.cases.get, case_id)
-            if case and case.number:
-                return await self.explainer.case(case), case.deciding_image.name
+        if (case := await self.memory.case(community, thing.name)) and case.number:
+            return await self.explainer.case(case), case.deciding_image.name
         policy, post = community.policy, posts.to_post(thing, self.client.now())
         images, findings = posts.images(thing), []
         for image in images.ready + images.awaited:

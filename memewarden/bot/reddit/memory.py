@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from memewarden.bot.reddit import PLATFORM
+from memewarden.moderation.case import Case
 from memewarden.moderation.community import Community
 from memewarden.store import Store
 
@@ -40,3 +41,8 @@ class Memory:
     async def case_id(self, community: Community, fullname: str) -> str | None:
         """Return the id of the case on a post or a comment, if there is one."""
         return await asyncio.to_thread(self.store.cases.find, community, post_id=fullname)
+
+    async def case(self, community: Community, fullname: str) -> Case | None:
+        """Return the case on a post or a comment, if it has been decided."""
+        case_id = await self.case_id(community, fullname)
+        return await asyncio.to_thread(self.store.cases.get, case_id) if case_id else None

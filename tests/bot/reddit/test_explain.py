@@ -109,3 +109,16 @@ async def test_text_in_an_image_cannot_link_mention_or_format(bot, reddit, memes
     assert "u/someone" in answer(mail) and "\u202e" not in answer(mail)
     outside_code = re.sub(r"`[^`\n]+`", "", answer(mail))
     assert not any(part in outside_code for part in ("`", "u/someone", "a.example", "#"))
+
+
+async def test_a_private_note_is_answered_though_the_author_writes_next(bot, reddit, memes):
+    post = reddit.post_image("Memes", picture(0.7))
+    mail = reddit.send_mail("Memes", "An appeal", "Why?", by=AUTHOR)
+    await bot.run()
+    reddit.reply(mail, "Hello?", by=AUTHOR)
+    await bot.run()
+    assert reddit.count(mail.id) == 0
+    reddit.reply(mail, f"explain {link(post)}", internal=True)
+    reddit.reply(mail, "Anyone?", by=AUTHOR)
+    await bot.run()
+    assert "70%" in answer(mail)
