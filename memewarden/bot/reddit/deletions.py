@@ -6,7 +6,7 @@ import math
 from dataclasses import dataclass
 from datetime import timedelta
 
-from memewarden.bot.reddit import PLATFORM
+from memewarden.bot.reddit import PLATFORM, posts
 from memewarden.bot.reddit.client import Client
 from memewarden.bot.reddit.memory import EVERYWHERE, Memory
 from memewarden.bot.reddit.payloads import PAGE
@@ -45,7 +45,7 @@ class Deletions:
         things = await self.client.things(batch)
         for name in batch:
             # What the bot can no longer see, it cannot tell from what was deleted.
-            if name not in things or things[name].is_deleted:
+            if name not in things or posts.is_withdrawn(things[name]):
                 community = await self.memory.community(held[name])
                 await asyncio.to_thread(privacy.erase_post, community, name)
                 log.info("Purged %s, which is gone from r/%s.", name, held[name])

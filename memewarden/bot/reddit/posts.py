@@ -64,6 +64,12 @@ def images(thing: Content) -> Images:
     return Images(ready, awaited, complete and not awaited)
 
 
+def is_withdrawn(thing: Thing) -> bool:
+    """Whether its author has deleted it, or has edited every image out of it."""
+    found = images(thing)
+    return thing.is_deleted or bool(thing.edited and not (found.ready or found.awaited))
+
+
 def _uploads(content: Content) -> list[Attachment]:
     order = [item.media_id for item in content.gallery] + list(content.media_metadata)
     found = (_upload(id, content.media_metadata.get(id, Media())) for id in dict.fromkeys(order))

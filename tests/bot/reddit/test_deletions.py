@@ -56,3 +56,13 @@ async def test_every_post_has_its_turn_across_restarts(bot, reddit, memes, monke
         await bot.restart()
         await bot.run()
     assert held(bot) == {post["name"] for post in posts[:-1]}
+
+
+async def test_an_image_that_is_edited_out_is_purged(bot, reddit, memes):
+    emptied, reworded = (reddit.comment("Memes", picture(0.7)) for _ in range(2))
+    await bot.run(300)
+    emptied["media_metadata"] = None
+    for comment in (emptied, reworded):
+        reddit.edit(comment)
+    await bot.run(deletions.SWEEP_SECONDS)
+    assert held(bot) == {reworded["name"]}
