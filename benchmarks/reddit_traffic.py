@@ -53,7 +53,7 @@ class Traffic:
             self._after(REVIEW_SECONDS, partial(self._rule, thing))
 
     def missed(self, bot: SteppedBot) -> dict[str, int]:
-        """Count what the bot should have done and did not, or did more than once."""
+        """Count what the bot left undone, did more than once, or should not have done."""
         judged = Counter(
             name
             for (name,) in bot.sql(
@@ -62,9 +62,11 @@ class Traffic:
             )
         )
         labels = dict(bot.sql("SELECT post_id, hate FROM rulings JOIN cases ON case_id = cases.id"))
+        hateful = {post["name"] for post in self._hateful}
         return {
             "images": (self._images - judged).total(),
             "reports": sum(len(self.reddit.reports_on(post)) != 1 for post in self._hateful),
+            "needless reports": len(self.report_delays.keys() - hateful),
             "rulings": sum(labels.get(name) != hate for name, hate in self._labels.items()),
             "wiki edits": sum(
                 bot.community(name).policy.rules[0].when.hate.threshold != threshold
@@ -138,11 +140,14 @@ class Traffic:
         self.sent["comments"] += 1
 
     def _edit(self) -> None:
-        comment = self.chance.choice(self._comments)
+        """Over half of the edits come within three minutes, and Reddit does not mark those."""
+        latest = self._comments[-180 * COMMENTS_A_SECOND :]
+        comment = self.chance.choice(self.chance.choice([latest, self._comments]))
         images = [HARMLESS] if self.chance.random() < 0.2 else []
         self.reddit.edit(comment, *images)
         self._images[comment["name"]] += len(images)
         self.sent["edits"] += 1
+        self.sent["images in unmarked edits"] += 0 if comment["edited"] else len(images)
 
     def _edit_wiki(self) -> None:
         name, threshold = self._somewhere(), round(self.chance.uniform(0.3, 0.8), 4)

@@ -182,7 +182,12 @@ class Endpoints:
         if len(form["reason"]) > 100:
             return errors("TOO_LONG")
         thing = self.site.things[form["id"]]
-        thing["mod_reports"] = [*thing["mod_reports"], [form["reason"], BOT]]
+        # An account's second report is dropped, and one on a removed post is dealt with at once.
+        if all(
+            by != BOT for _, by in thing["mod_reports"] + thing.get("mod_reports_dismissed", [])
+        ):
+            kept = "mod_reports_dismissed" if thing["removed"] else "mod_reports"
+            thing[kept] = [*thing.get(kept, []), [form["reason"], BOT]]
         self.site.reports.append((thing["name"], form["reason"]))
         return errors()
 

@@ -88,9 +88,11 @@ class Site:
         return self.submit(subreddit, kind="t1", **media, **fields)
 
     def edit(self, thing, *contents):
-        """Edit a text post or a comment, adding these images."""
+        """Edit a text post or a comment, adding these images. An early edit is not marked."""
         if contents:
             thing["media_metadata"] = thing.get("media_metadata", {}) | self.uploads(*contents)
+        if self.clock.time() - thing["created_utc"] <= 180:
+            return
         thing["edited"] = float(int(self.clock.time()))
         self.edited.pop(thing["name"], None)
         self.edited[thing["name"]] = thing

@@ -1,14 +1,17 @@
 """Carry out actions on Reddit, each at most once, and never over a person's head."""
 
 import asyncio
+import json
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
 import praw
 from praw.endpoints import API_PATH
 from praw.models import Comment, Submission
 
-from memewarden.bot.reddit import letters, reports
+from memewarden.bot.reddit import letters, posts, reports
+from memewarden.bot.reddit.additions import Additions
 from memewarden.bot.reddit.client import Client, Declined
 from memewarden.bot.reddit.memory import Memory
 from memewarden.bot.reddit.modmail import Modmail
@@ -29,6 +32,7 @@ class Actions:
     memory: Memory
     roster: Roster
     modmail: Modmail
+    additions: Additions
 
     async def perform(self, task: Task, case: Case) -> None:
         """Carry out a task, or raise ActionMoot, or ActionRefused with the permission needed."""
@@ -43,7 +47,7 @@ class Actions:
             raise ActionMoot("Reddit has no such action")
         handler, permission = handlers[task]
         thing = await self._fetch(case)
-        self._defer_to_people(task, thing)
+        await self._defer_to_people(task, thing)
         try:
             await handler(case, thing)
         except Declined as refusal:
@@ -58,39 +62,44 @@ class Actions:
             thing = (await self.client.things([post.id])).get(post.id)
         if thing is None:
             raise PlatformUnavailable(f"The bot cannot see the post in r/{post.community}")
-        if thing.is_deleted:
+        if posts.is_withdrawn(thing):
             await asyncio.to_thread(self.memory.store.privacy.erase_post, case.community, post.id)
             raise ActionMoot("its author deleted it")
         return thing
 
-    def _defer_to_people(self, action: Action, thing: Thing) -> None:
+    async def _defer_to_people(self, action: Action, thing: Thing) -> None:
         if self.roster.is_person(thing.banned_by):
             raise ActionMoot("a moderator removed it first")
         if thing.approved_by:
             # What no person has seen is still reported, which leaves the approval standing.
-            unseen = thing.edited_since_approval or not self.roster.is_person(thing.approved_by)
+            added = (await self.additions.latest([thing.name])).get(thing.name, thing.edited)
+            added_since = thing.approved_at_utc is not None and added > thing.approved_at_utc
+            unseen = added_since or not self.roster.is_person(thing.approved_by)
             if not (action == Action.FLAG and unseen):
                 raise ActionMoot("it was approved")
 
     async def _flag(self, case: Case, thing: Thing) -> None:
+        summary, me = reports.summary(case), self.roster.me
+        if me not in (*thing.reporters, *thing.past_reporters):
+            await self._on(thing, lambda model: model.report(summary))
+        # Reddit counts a report on a removed post as dealt with, though nobody has seen it.
+        elif me not in thing.reporters and thing.banned_by != me:
+            await self.modmail.tell(thing.subreddit, letters.flagged_again(case, summary))
         for task, step in case.steps.items():
             if step.state == StepState.FAILED:
                 letter = letters.failed(case, task, self.client.now())
                 await self.modmail.tell(thing.subreddit, letter)
-        summary = reports.summary(case)
-        if self.roster.me in thing.past_reporters:
-            await self.modmail.tell(thing.subreddit, letters.flagged_again(case, summary))
-        elif self.roster.me not in thing.reporters:
-            await self._on(thing, lambda model: model.report(summary))
 
     async def _remove(self, case: Case, thing: Thing) -> None:
-        note = reports.summary(case)
-        try:
-            await self._on(thing, lambda model: model.mod.remove(mod_note=note))
-        except Declined:
-            # The note is a second request, and the removal stands without it.
-            if (await self._fetch(case)).banned_by != self.roster.me:
-                raise
+        if thing.banned_by != self.roster.me:
+            await self._on(thing, lambda model: model.mod.remove())
+        elif thing.mod_note:
+            return
+        # PRAW sends a note only with a removal, which a retry must not repeat.
+        note = {"item_ids": [thing.name], "mod_note": reports.summary(case), "reason_id": None}
+        path, form = API_PATH["removal_reasons"], {"json": json.dumps(note)}
+        with suppress(Declined):  # The removal stands without it.
+            await self.client.call(lambda reddit: reddit.post(path, data=form))
 
     async def _lock(self, case: Case, thing: Thing) -> None:
         await self._on(thing, lambda model: model.mod.lock())

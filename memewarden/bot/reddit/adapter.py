@@ -15,6 +15,7 @@ from memewarden.bot.media import Downloader
 from memewarden.bot.reddit import PLATFORM, feeds, posts
 from memewarden.bot.reddit.account import App, allowed_subreddits
 from memewarden.bot.reddit.actions import Actions
+from memewarden.bot.reddit.additions import Additions
 from memewarden.bot.reddit.client import Client, SignInRejected
 from memewarden.bot.reddit.deletions import SWEEP_SECONDS, Deletions
 from memewarden.bot.reddit.explain import ExplainRequests
@@ -38,10 +39,10 @@ RESTS: dict[str, float] = {
     "joining": 60,
     "wiki": 60,
     "posts": 20,
-    "comments": 20,
-    "edits": 30,
+    "comments": 40,
+    "edits": 60,
     "mod-queue": 30,
-    "unready-media": 30,
+    "second-look": 30,
     "mod-log": 30,
     "modmail-mod": 30,
     "modmail-all": 60,
@@ -103,8 +104,8 @@ class RedditAdapter(Adapter):
         memory = Memory(services.store)
         modmail = Modmail(client, memory)
         wiki = Wiki(client, memory, roster, modmail)
-        scanner = Scanner(client, memory, roster, Intake(services.store, downloader))
-        rulings = Rulings(client, memory, roster)
+        additions = Additions(client, memory)
+        rulings = Rulings(memory, roster, additions)
         requests = ExplainRequests(client, memory, roster, downloader, services.explainer)
 
         def feed(listing: Listing[T], handle: Callable[[list[T]], Awaitable[None]]) -> Duty:
@@ -115,8 +116,10 @@ class RedditAdapter(Adapter):
             await wiki.follow(entries)
             await rulings.follow(entries)
 
+        mod_log, intake = feed(feeds.MOD_LOG, follow_log), Intake(services.store, downloader)
+        scanner = Scanner(client, memory, roster, intake, additions, mod_log.work)
         self._client = client
-        self._actions = Actions(client, memory, roster, modmail)
+        self._actions = Actions(client, memory, roster, modmail, additions)
         self.duties = [
             Duty("joining", Joining(memory, roster, wiki, modmail).step),
             Duty("wiki", wiki.load_next),
@@ -124,8 +127,8 @@ class RedditAdapter(Adapter):
             feed(feeds.COMMENTS, scanner.take),
             feed(feeds.EDITS, scanner.take),
             feed(feeds.MOD_QUEUE, scanner.take),
-            Duty("unready-media", scanner.look_again),
-            feed(feeds.MOD_LOG, follow_log),
+            Duty("second-look", scanner.look_again),
+            mod_log,
             feed(feeds.MOD_DISCUSSIONS, requests.follow),
             feed(feeds.MODMAIL, requests.follow),
             Duty("deletions", Deletions(client, memory, services.settings).sweep),

@@ -3,6 +3,7 @@
 PRAW's own streams keep their place in memory and read one page, so they lose what downtime hides.
 """
 
+import asyncio
 import logging
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
@@ -95,9 +96,14 @@ class Feed(Generic[T]):
         self._seen: dict[str, float] = {}
         self._polled: set[str] = set()
         self._resting: dict[str, float] = {}
+        self._turn = asyncio.Lock()
 
     async def poll(self) -> None:
         """Read what is new. Subreddits share a request unless one has fallen behind."""
+        async with self._turn:
+            await self._poll()
+
+    async def _poll(self) -> None:
         now, listing = self._client.now(), self._listing
         cursors = await self._memory.all(JOINED) | await self._memory.all(listing.name)
         groups, served = defaultdict(list), self._roster.granting(listing.permission)
@@ -117,16 +123,14 @@ class Feed(Generic[T]):
             items, whole = await self._read(names, since - listing.overlap)
         except Declined as refusal:
             # One subreddit that refuses spoils the request for all, so find it by halving.
-            if half := len(names) // 2:
-                await self._follow(names[:half], since, now)
-                await self._follow(names[half:], since, now)
+            if len(names) > 1:
+                await self._halve(names, since, now)
             else:
                 log.warning("Cannot read the %s of r/%s: %s.", listing.name, names[0], refusal)
                 self._resting[names[0]] = now + REST_SECONDS
             return
         if not whole and len(names) > 1:
-            for name in names:
-                await self._follow([name], since, now)
+            await self._halve(names, since, now)
             return
         if not whole:
             log.warning(
@@ -137,6 +141,11 @@ class Feed(Generic[T]):
         self._seen |= {item.key: item.time for item in items}
         self._polled.update(names)
         await self._memory.set(listing.name, names, now)
+
+    async def _halve(self, names: list[str], since: float, now: float) -> None:
+        half = len(names) // 2
+        await self._follow(names[:half], since, now)
+        await self._follow(names[half:], since, now)
 
     async def _read(self, names: list[str], back_to: float) -> tuple[list[T], bool]:
         """Return the items back to a time, and whether the listing went that far."""

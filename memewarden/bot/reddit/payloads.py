@@ -26,6 +26,8 @@ Reporters = list[Annotated[Name, BeforeValidator(lambda report: str(report[1]))]
 
 # The most items that Reddit puts in one reply.
 PAGE = 100
+# For this long after posting, Reddit neither marks an edit nor lists it.
+UNMARKED_SECONDS = 180
 DELETED = "[deleted]"
 # The names under which Reddit's own software and staff act, who are not the subreddit's moderators.
 NOT_MODERATORS = ("automoderator", "reddit", "anti-evil operations", "reddit legal")
@@ -74,6 +76,7 @@ class Content(Payload):
     """Every field in which a post or a comment can hold an image."""
 
     url: str = ""
+    # Whether it is a text that its author can edit, as a comment is.
     is_self: bool = True
     is_gallery: bool = False
     gallery: list[GalleryItem] = Field([], validation_alias=AliasPath("gallery_data", "items"))
@@ -96,6 +99,7 @@ class Thing(Content):
     approved_by: Name | None = None
     approved_at_utc: float | None = None
     banned_by: Name | bool = False
+    mod_note: str = ""
     reporters: Reporters = Field([], alias="mod_reports")
     past_reporters: Reporters = Field([], alias="mod_reports_dismissed")
 
@@ -119,10 +123,10 @@ class Thing(Content):
         """When this version appeared."""
         return max(self.created_utc, self.edited)
 
-    @property
-    def edited_since_approval(self) -> bool:
-        """Whether it may show something that whoever approved it never saw."""
-        return self.approved_at_utc is not None and self.edited > self.approved_at_utc
+    def changed_by(self, now: float) -> float:
+        """Return the last whole second at which its author can have edited it, or else 0."""
+        unmarked = min(int(now), self.created_utc + UNMARKED_SECONDS) if self.is_self else 0
+        return max(self.edited, unmarked)
 
 
 class LogEntry(Payload):
@@ -136,7 +140,6 @@ class LogEntry(Payload):
     details: str = ""
     description: str = ""
     target_fullname: str = ""
-    target_author: Name = ""
 
 
 class Message(Payload):
@@ -155,8 +158,6 @@ class Conversation(Payload):
     id: str
     subreddit: Name = Field(validation_alias=AliasPath("owner", "displayName"))
     subject: str = ""
-    participant: Name | None = Field(None, validation_alias=AliasPath("participant", "name"))
-    is_internal: bool = Field(alias="isInternal")
     length: int = Field(alias="numMessages")
     updated: datetime = Field(alias="lastUpdated")
     messages: list[Message]
@@ -188,8 +189,14 @@ class WikiPage(Payload):
     """The current revision of a wiki page."""
 
     text: str = Field("", alias="content_md")
-    revision: str = Field(alias="revision_id")
+    revision_id: str = ""
+    revision_date: float = 0
     editor: Name = Field(DELETED, validation_alias=AliasPath("revision_by", "data", "name"))
+
+    @property
+    def revision(self) -> str:
+        """What tells this revision from any other. Not every reply has an id."""
+        return self.revision_id or f"{int(self.revision_date):x}"
 
 
 P = TypeVar("P", bound=Payload)

@@ -62,6 +62,17 @@ async def test_a_refused_removal_is_failed_explained_and_not_announced(bot, redd
     assert reddit.mail_from_bot(to=AUTHOR) == []
 
 
+async def test_a_report_does_not_wait_for_modmail(bot, reddit, memes):
+    reddit.fail("/api/remove", 403)
+    reddit.fail("POST /api/mod/conversations", "RATELIMIT", times=100)
+    post = reddit.post_image("Memes", CERTAIN)
+    await bot.listen()
+    await bot.judge()
+    for _ in range(3):
+        await bot.dispatcher.step()
+    assert len(reddit.reports_on(post)) == 1
+
+
 async def test_an_error_inside_a_200_is_no_success(bot, reddit, memes):
     reddit.fail("/api/remove", "SUBREDDIT_NOTALLOWED")
     reddit.fail("/api/report", "RATELIMIT")
@@ -93,6 +104,16 @@ async def test_an_approval_while_the_job_is_queued_stands(bot, reddit, memes, re
     assert bot.sql("SELECT * FROM rulings") == []
 
 
+async def test_an_edit_that_adds_no_image_leaves_an_approval_alone(bot, reddit, memes, clock):
+    comment = reddit.comment("Memes", CERTAIN)
+    await bot.listen(300)
+    reddit.approve(comment)
+    clock.sleep(5)
+    reddit.edit(comment)
+    await bot.finish()
+    assert comment["approved"] and reddit.reports == []
+
+
 async def test_a_moderators_removal_is_left_as_it_is(bot, reddit, memes):
     post = reddit.post_image("Memes", CERTAIN)
     await bot.listen()
@@ -110,9 +131,10 @@ async def test_what_automoderator_approved_is_reported_but_stays_up(bot, reddit,
     assert reddit.mail_from_bot(to=AUTHOR) == []
 
 
-async def test_an_image_added_just_after_an_approval_is_reported(bot, reddit, memes, clock):
+@pytest.mark.parametrize("age", [60, 300], ids=["unmarked", "marked"])
+async def test_an_image_added_just_after_an_approval_is_reported(bot, reddit, memes, clock, age):
     comment = reddit.comment("Memes", picture(0.1))
-    await bot.run()
+    await bot.run(age)
     reddit.approve(comment)
     clock.sleep(5)
     reddit.edit(comment, CERTAIN)
@@ -120,11 +142,17 @@ async def test_an_image_added_just_after_an_approval_is_reported(bot, reddit, me
     assert comment["approved"] and "image 2 of 2" in reddit.reports_on(comment)[0]
 
 
-async def test_an_image_added_after_a_ruling_goes_to_modmail(bot, reddit, memes):
+@pytest.mark.parametrize("age", [60, 300], ids=["unmarked", "marked"])
+@pytest.mark.parametrize("reads_the_log_first", [True, False])
+async def test_an_image_added_after_a_ruling_goes_to_modmail(
+    bot, reddit, memes, clock, age, reads_the_log_first
+):
     comment = reddit.comment("Memes", LIKELY)
-    await bot.run()
+    await bot.run(age)
     reddit.approve(comment)
-    await bot.run()
+    clock.sleep(5)
+    if reads_the_log_first:
+        await bot.run()
     reddit.edit(comment, CERTAIN)
     await bot.run()
     [mail] = reddit.mail_from_bot("flagged an edit")
@@ -144,7 +172,8 @@ async def test_a_server_error_on_each_write_repeats_nothing(bot, reddit, memes, 
         await bot.dispatcher.step()
         bot.sql("UPDATE cases SET due_at = created_at WHERE state = 'acting'")
     assert not any(reddit.faults.values()) and bot.case(post).next_task is None
-    assert post["removed"] and post["mod_note"]
+    assert post["removed"] and post["mod_note"] and reddit.mail_from_bot("edit") == []
+    assert [entry["action"] for entry in reddit.log].count("removelink") == 1
     assert len(reddit.reports_on(post)) == len(reddit.mail_from_bot(to=AUTHOR)) == 1
 
 

@@ -95,12 +95,34 @@ async def test_an_image_edited_in_joins_the_one_case(bot, reddit, memes):
     assert len(bot.case(comment).images) == 2
 
 
-async def test_an_early_edit_that_reddit_does_not_mark_is_seen(bot, reddit, memes):
-    comment = reddit.comment("Memes")
+async def test_an_early_edit_that_reddit_does_not_mark_is_seen(bot, reddit, memes, clock):
+    things = [reddit.comment("Memes"), reddit.submit("Memes")]
+    clock.sleep(1)
+    for _ in range(200):
+        reddit.comment("Memes")
+        reddit.submit("Memes")
     await bot.run()
-    comment["media_metadata"] = reddit.uploads(HATEFUL)
+    await bot.run(119)
+    for thing in things:
+        reddit.edit(thing, HATEFUL)
+        assert not thing["edited"]
+    await bot.restart()
     await bot.run()
-    assert reported(reddit) == names([comment])
+    assert reported(reddit) == names(things)
+    assert bot.store.cursors.get("reddit", "", "waiting") == "{}"
+
+
+async def test_a_start_during_an_outage_forgets_no_second_look(bot, reddit, memes):
+    link = reddit.submit("Memes", is_self=False, url="https://news.example/story")
+    await bot.run()
+    for _ in range(200):
+        reddit.submit("Memes")
+    link["preview"] = payloads.preview(reddit.host(HATEFUL))
+    reddit.fail("/subreddits/mine", 503, times=6)
+    await bot.restart()
+    await bot.run()
+    await bot.run()
+    assert reported(reddit) == names([link])
 
 
 async def test_media_that_is_not_ready_is_fetched_again_even_after_a_restart(bot, reddit, memes):
@@ -226,3 +248,16 @@ async def test_a_subreddit_that_was_shut_for_a_while_catches_up(bot, reddit, thr
     reddit.subreddit("Pics").banned = False
     await bot.run(600)
     assert reported(reddit) == names([post])
+
+
+async def test_a_wiki_that_keeps_failing_holds_up_no_other_subreddit(bot, reddit, three):
+    post = reddit.post_image("Memes", HATEFUL)
+    await bot.run()
+    reddit.fail("/r/pics/wiki", 500, times=100)
+    reddit.edit_wiki("Pics", POLICY + "mode: shadow")
+    reddit.approve(post)
+    await bot.run()
+    assert bot.case(post).review.labels.hate is False
+    reddit.faults.clear()
+    await bot.run()
+    assert bot.community("Pics").policy.mode == "shadow"

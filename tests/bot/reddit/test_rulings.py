@@ -103,3 +103,46 @@ async def test_rulings_made_during_downtime_are_found(bot, reddit, flagged, cloc
     await bot.restart()
     await bot.run()
     assert ending(bot, post) == (Resolution.CLEARED, False)
+
+
+async def test_an_edit_that_adds_no_image_loses_no_ruling(bot, reddit, memes, clock):
+    comment = reddit.comment("Memes", picture(0.7))
+    await bot.run(300)
+    reddit.approve(comment)
+    clock.sleep(5)
+    reddit.edit(comment)
+    await bot.run()
+    assert ending(bot, comment) == (Resolution.CLEARED, False)
+
+
+async def test_a_ruling_never_covers_an_image_added_after_it(bot, reddit, memes, clock):
+    comment = reddit.comment("Memes", picture(0.6))
+    await bot.run(300)
+    reddit.remove(comment, reason=HATE)
+    clock.sleep(5)
+    reddit.edit(comment, picture(0.8))
+    [edits] = (duty for duty in bot.adapter.duties if duty.name == "edits")
+    await edits.take_turn()
+    await bot.finish()
+    await bot.restart()
+    await bot.run()
+    assert bot.sql("SELECT position, hate FROM rulings") == [(0, True)]
+
+
+async def test_approving_a_post_whose_report_never_arrived_is_no_ruling(bot, reddit, memes):
+    post = reddit.post_image("Memes", picture(0.7))
+    reddit.fail("/api/report", 503)
+    await bot.listen()
+    await bot.judge()
+    await bot.dispatcher.step()
+    reddit.approve(post)
+    await bot.run()
+    assert reddit.reports == [] and ending(bot, post) == (Resolution.DISMISSED, None)
+
+
+async def test_nobody_takes_back_a_ruling_on_their_own_post(bot, reddit, flagged):
+    [post] = await flagged(1, author=MODERATOR)
+    reddit.remove(post, "Another_Moderator", reason=HATE)
+    reddit.approve(post)
+    await bot.run()
+    assert ending(bot, post) == (Resolution.CONFIRMED, True)

@@ -88,3 +88,11 @@ async def test_a_page_that_a_stranger_made_is_locked_and_not_obeyed(bot, reddit)
     assert bot.community("Memes").policy == preset("balanced")
     assert reddit.subreddit("Memes").wiki_levels == {"memewarden": 2}
     assert "a_stranger, who is not a moderator" in reddit.mail_from_bot("refused")[0].body
+
+
+async def test_a_page_without_a_revision_id_is_followed(bot, reddit, memes):
+    reddit.edit_wiki("Memes", TOUCHY)
+    del memes.wiki["memewarden"]["revision_id"]
+    memes.wiki["memewarden"]["revision_date"] = reddit.clock.time()
+    await bot.run()
+    assert bot.community("Memes").policy.rules[0].name == "touchy"
