@@ -234,7 +234,8 @@ async def test_one_subreddit_that_demotes_the_bot_stops_no_other(bot, reddit, th
     del pics.moderators[BOT]
     pics.private = goes_private
     things = [reddit.post_image("Memes", HATEFUL), reddit.hold(reddit.comment("Art", HATEFUL))]
-    await bot.run(30)  # Before the bot has asked where it moderates.
+    reddit.fail("/subreddits/mine", 503, times=3)  # So that the bot still asks for r/Pics.
+    await bot.run()
     assert reported(reddit) == names(things)
 
 
