@@ -105,7 +105,7 @@ class RedditAdapter(Adapter):
         modmail = Modmail(client, memory)
         wiki = Wiki(client, memory, roster, modmail)
         additions = Additions(client, memory)
-        rulings = Rulings(memory, roster, additions)
+        rulings = Rulings(client, memory, roster, additions)
         requests = ExplainRequests(client, memory, roster, downloader, services.explainer)
 
         def feed(listing: Listing[T], handle: Callable[[list[T]], Awaitable[None]]) -> Duty:

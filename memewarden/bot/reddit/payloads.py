@@ -100,6 +100,7 @@ class Thing(Content):
     approved_at_utc: float | None = None
     banned_by: Name | bool = False
     mod_note: str = ""
+    mod_reason_title: str = ""
     reporters: Reporters = Field([], alias="mod_reports")
     past_reporters: Reporters = Field([], alias="mod_reports_dismissed")
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from memewarden.bot.reddit.additions import Additions
+from memewarden.bot.reddit.client import Client
 from memewarden.bot.reddit.memory import Memory
 from memewarden.bot.reddit.payloads import LogEntry
 from memewarden.bot.reddit.roster import Roster
@@ -14,7 +15,7 @@ from memewarden.moderation.review import Resolution
 
 APPROVALS = ("approvelink", "approvecomment")
 REMOVALS = ("removelink", "removecomment", "spamlink", "spamcomment")
-# It follows a removal, with the reason's title as its description.
+# It follows a removal. Its description, if it has one, is the reason's title.
 REASON = "addremovalreason"
 
 
@@ -41,6 +42,7 @@ def resolution(entry: LogEntry, case: Case | None) -> Resolution | None:
 class Rulings:
     """Turns what people did in the mod queue into the endings of cases."""
 
+    client: Client
     memory: Memory
     roster: Roster
     additions: Additions
@@ -63,6 +65,14 @@ class Rulings:
         if not (case_id := await self.memory.case_id(community, entry.target_fullname)):
             return
         case = await asyncio.to_thread(store.cases.get, case_id)
-        has_passed = case and case.number is None
-        if not has_passed and (ending := resolution(entry, case)):
+        if case and case.number is None:
+            return
+        if ending := resolution(await self._with_reason(entry), case):
             await asyncio.to_thread(store.reviews.observe, case_id, entry.mod, ending)
+
+    async def _with_reason(self, entry: LogEntry) -> LogEntry:
+        """Read a reason's title from the post, if the log leaves it out."""
+        if entry.action != REASON or entry.description:
+            return entry
+        thing = (await self.client.things([entry.target_fullname])).get(entry.target_fullname)
+        return entry.model_copy(update={"description": thing.mod_reason_title}) if thing else entry

@@ -146,3 +146,11 @@ async def test_nobody_takes_back_a_ruling_on_their_own_post(bot, reddit, flagged
     reddit.approve(post)
     await bot.run()
     assert ending(bot, post) == (Resolution.CONFIRMED, True)
+
+
+async def test_a_reason_that_the_log_does_not_name_is_read_from_the_post(bot, reddit, flagged):
+    [post] = await flagged(1)
+    reddit.remove(post, reason=HATE)
+    reddit.log[-1]["description"] = None
+    await bot.run()
+    assert ending(bot, post) == (Resolution.CONFIRMED, True)
