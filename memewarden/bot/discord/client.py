@@ -10,7 +10,7 @@ from discord import app_commands
 
 from memewarden.bot.adapter import Services
 from memewarden.bot.discord import images, permissions
-from memewarden.bot.discord.listener import Listener
+from memewarden.bot.discord.listener import PASSING_FAULTS, Listener
 from memewarden.bot.discord.servers import Servers
 from memewarden.bot.intake import Intake
 from memewarden.bot.media import Downloader
@@ -28,7 +28,6 @@ NO_INTENT = (
     f"{PORTAL}, choose Bot, switch on Message Content Intent, save, and start again."
 )
 AUTHENTICATION_FAILED = 4004
-PASSING_FAULTS = (discord.HTTPException, discord.RateLimited, aiohttp.ClientError, OSError)
 RETRY_PAUSES = (5, 60, 600, 3600, 0)
 
 # The bot has no use for voice, so its missing libraries are no cause for a warning.

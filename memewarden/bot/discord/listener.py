@@ -1,11 +1,13 @@
 """Pass messages to the intake: as they come, and those that came while the bot was away."""
 
-from asyncio import to_thread
+import logging
+from asyncio import sleep, to_thread
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import timedelta
 
+import aiohttp
 import discord
 from discord.utils import snowflake_time, time_snowflake, utcnow
 
@@ -17,12 +19,16 @@ from memewarden.bot.discord.servers import Servers
 from memewarden.bot.intake import Intake
 from memewarden.moderation.community import Community
 
+log = logging.getLogger(__name__)
+
 CURSOR = "messages"
 # The cursor trails by this much, since channels are not in step and links unfurl late.
 TRAIL = timedelta(seconds=30)
 # An update to a message that nobody has written to for this long is a pin or the like.
 FRESH_FOR = timedelta(hours=1)
 SHORTEST_THREAD_LIFE = timedelta(hours=1)
+PASSING_FAULTS = (discord.HTTPException, discord.RateLimited, aiohttp.ClientError, OSError)
+LONGEST_PAUSE_SECONDS = 900
 
 Readable = discord.TextChannel | discord.VoiceChannel | discord.StageChannel | discord.Thread
 
@@ -67,7 +73,7 @@ class Listener:
         progress.first_live = progress.first_live or message.id
         progress.in_hand.add(message.id)
         try:
-            await self._take(message, server)
+            await self._take_live(message, server)
         finally:
             progress.in_hand.discard(message.id)
         safe = snowflake_time(min([message.id, *progress.in_hand])) - TRAIL
@@ -77,7 +83,7 @@ class Listener:
     async def hear_update(self, message: discord.Message, server: discord.Guild) -> None:
         """Take in whatever an edit or a late embed has added to a message."""
         if (message.edited_at or message.created_at) > utcnow() - FRESH_FOR:
-            await self._take(message, server)
+            await self._take_live(message, server)
 
     async def catch_up(self, server: discord.Guild) -> None:
         """Take in what was posted since the cursor. With no cursor, begin at the present."""
@@ -101,6 +107,20 @@ class Listener:
                     await self._take(message, server, late=True)
         seen = min(newest, progress.first_live - 1) if progress.first_live else newest
         await self._move(server, progress, max(since, seen))
+
+    async def _take_live(self, message: discord.Message, server: discord.Guild) -> None:
+        """Outlast a fault at Discord, which will not send the message again."""
+        pause = 1
+        while True:
+            try:
+                # Its channel is gone, or closed to the bot.
+                with suppress(discord.Forbidden, discord.NotFound):
+                    await self._take(message, server)
+                return
+            except PASSING_FAULTS as error:
+                log.warning("Message %s will be tried again: %s", message.id, error)
+            await sleep(pause)
+            pause = min(2 * pause, LONGEST_PAUSE_SECONDS)
 
     async def _take(
         self, message: discord.Message, server: discord.Guild, *, late: bool = False

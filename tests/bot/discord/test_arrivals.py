@@ -188,6 +188,17 @@ async def test_catching_up_outlasts_a_fault_at_discord(bot, discord, server, mon
     assert len(discord.cards(server)) == 1 and not discord.history_faults
 
 
+@pytest.mark.parametrize("event", ["MESSAGE_CREATE", "MESSAGE_UPDATE"])
+async def test_a_live_message_outlasts_a_fault_at_discord(bot, discord, server, event):
+    thread = payloads.thread(server.general)
+    server.channels[thread["id"]] = thread  # Unannounced, so the bot has to look it up.
+    discord.channel_faults = 1
+    message = payloads.Message(thread["id"], discord.author, attachments=[discord.upload(FLAGGED)])
+    await discord.publish(event, message)
+    await bot.rest()
+    assert len(discord.cards(server)) == 1 and not discord.channel_faults
+
+
 async def test_a_thread_that_was_archived_during_downtime_is_caught_up_on(
     bot, discord, server, monkeypatch
 ):

@@ -56,6 +56,7 @@ class Api(Gateway):
         self.rate = (5, 0.25)
         self.throttled = 0  # how many writes to refuse, whatever the rate
         self.history_faults = 0  # how many reads of a channel to fail
+        self.channel_faults = 0  # how many look-ups of a channel to fail
         self.messages = defaultdict(dict)  # by channel id; a DM channel has its user's id
         self.deleted = {}  # message id to audit reason
         self.pings = []
@@ -254,6 +255,9 @@ class Api(Gateway):
         return reply(member)
 
     async def _get_channel(self, request):
+        if self.channel_faults:
+            self.channel_faults -= 1
+            raise Refusal(503, 0)
         channel_id = self._check(request)
         return reply(self.server_of(channel_id).channels[channel_id])
 
