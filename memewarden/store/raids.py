@@ -7,15 +7,16 @@ from datetime import datetime, timedelta
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session, selectinload
 
+from memewarden.moderation.assessment import Assessment
 from memewarden.moderation.case import StepState
 from memewarden.moderation.policy import Action
 from memewarden.moderation.post import Post
 from memewarden.store.cipher import Cipher
 from memewarden.store.database import Sessions
-from memewarden.store.records import read_post
+from memewarden.store.records import read_outcome, read_post
 from memewarden.store.reviews import give_own_card
 from memewarden.store.schema import CaseRow, RaidRow
-from memewarden.store.steps import state_of
+from memewarden.store.steps import state_of, step_of
 
 POSTS_IN_A_RAID = 5
 STARTS_WITHIN = timedelta(minutes=1)
@@ -24,7 +25,7 @@ ENDS_AFTER = timedelta(minutes=5)
 
 @dataclass(frozen=True)
 class RaidPost:
-    """One case of a raid."""
+    """One case of a raid. `flagged_at` is when it was last put before the moderators."""
 
     case_id: str
     number: int | None
@@ -33,6 +34,8 @@ class RaidPost:
     resolved: bool
     removed: bool
     folded: bool
+    scanned: bool
+    flagged_at: datetime
 
 
 @dataclass(frozen=True)
@@ -81,7 +84,9 @@ class Raids:
 
     def get(self, raid_id: str) -> Raid | None:
         """Return a raid, unless it has expired."""
-        whole = selectinload(RaidRow.cases).selectinload(CaseRow.actions)
+        whole = selectinload(RaidRow.cases).options(
+            selectinload(CaseRow.actions), selectinload(CaseRow.images)
+        )
         with self.sessions.begin() as session:
             if not (raid := session.get(RaidRow, raid_id, options=[whole])):
                 return None
@@ -103,6 +108,8 @@ class Raids:
             return len(cases)
 
     def _post(self, case: CaseRow) -> RaidPost:
+        flag = step_of(case, Action.FLAG)
+        outcome = read_outcome(self.cipher, case.images[case.deciding_position or 0])
         return RaidPost(
             case_id=case.id,
             number=case.number,
@@ -111,6 +118,8 @@ class Raids:
             resolved=bool(case.resolution),
             removed=state_of(case, Action.REMOVE) == StepState.DONE,
             folded=bool(case.folded),
+            scanned=isinstance(outcome, Assessment),
+            flagged_at=max(filter(None, [case.decided_at, flag.first_tried_at if flag else None])),
         )
 
 

@@ -74,7 +74,8 @@ def appeal_alert(case: Case, card_url: str) -> Letter:
 def summary(raid: Raid) -> Letter:
     """Say how large a raid is, with a link to each of its newest posts."""
     posts = raid.posts
-    waiting = sum(not each.resolved for each in posts)
+    waiting = [each for each in posts if not each.resolved]
+    unscanned = [str(each.number) for each in waiting if not each.scanned]
     channels = list(dict.fromkeys(f"<#{each.post.channel}>" for each in posts))
     links = [f"[{each.number}]({each.post.url})" for each in reversed(posts)]
     rules = Counter(each.rule or "none" for each in posts).most_common()
@@ -82,13 +83,19 @@ def summary(raid: Raid) -> Letter:
         f"{len(posts)} flagged posts by {len({each.post.author for each in posts})} account(s), "
         f"in {some(channels)}.",
         f"Rules: {some([f'{inline(rule)} ({count})' for rule, count in rules], 5)}.",
-        f"Removed: {sum(each.removed for each in posts)}. Waiting for review: {waiting}.",
+        f"Removed: {sum(each.removed for each in posts)}. Waiting for review: {len(waiting)}.",
+        *([f"Not scanned, so look at each yourself: {some(unscanned)}."] if unscanned else []),
         f"Cases: {some(links, 20)}. See any one with `/case`.",
     )
     embed = Embed(title="Raid", description="\n".join(lines), colour=Colour.dark_red())
-    remove = controls.button("Remove them all", Verb.REMOVE_RAID, raid.id, ButtonStyle.danger)
+    # The button says how far this drawing goes, since the raid can grow before the click.
+    shown = f"{raid.id}:{max(each.flagged_at for each in posts).timestamp()}"
+    remove = controls.button("Remove them all", Verb.REMOVE_RAID, shown, ButtonStyle.danger)
     unfold = controls.button("Show a card for each", Verb.UNFOLD_RAID, raid.id)
-    offers = ((remove, waiting), (unfold, any(each.folded for each in posts)))
+    offers = (
+        (remove, any(each.scanned for each in waiting)),
+        (unfold, any(each.folded for each in posts)),
+    )
     return Letter(embed, controls.view(*(control for control, of_use in offers if of_use)))
 
 

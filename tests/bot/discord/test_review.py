@@ -264,3 +264,23 @@ async def test_a_raid_can_be_unfolded_and_its_deleted_summary_comes_back(
     assert "Sending 2" in await click(summary, "Show a card for each")
     assert [bool(card.files) for card in discord.cards(server)] == [*[True] * 4, False, True, True]
     assert list(summary.controls) == ["Remove them all"]
+
+
+async def test_removing_a_raid_leaves_what_was_not_scanned(raid, click, bot, discord, server):
+    await raid(5)
+    unscanned = await discord.post(server.general, FLAGGED[:30])
+    await bot.rest()
+    summary = await raid(1)
+    assert "Confirmed 6" in await click(summary, "Remove them all")
+    assert unscanned["id"] not in discord.deleted
+    assert "look at each yourself: 6." in summary.text
+    assert list(summary.controls) == ["Show a card for each"]
+
+
+async def test_removing_a_raid_leaves_what_its_summary_did_not_show(raid, click, discord, server):
+    summary = await raid(5)
+    seen = payloads.Message(server.review["id"], discord.bot, components=summary["components"])
+    await raid(1)
+    answer = await click(seen, "Remove them all")
+    assert "Confirmed 5" in answer and "I left 1" in answer and len(discord.deleted) == 5
+    assert "Confirmed 1" in await click(summary, "Remove them all")

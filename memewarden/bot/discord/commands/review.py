@@ -68,18 +68,21 @@ async def purge(interaction: Interaction, case_id: str) -> None:
     await reply(interaction, "Purged.")
 
 
-async def remove_raid(interaction: Interaction, raid_id: str) -> None:
-    """Confirm each case of a raid that is still open, apart from the caller's own."""
+async def remove_raid(interaction: Interaction, shown: str) -> None:
+    """Confirm the open cases that a summary showed, but none unscanned or the caller's own."""
     caller, reviews = await reviewer(interaction), interaction.client.store.reviews
+    raid_id, _, until = shown.partition(":")
+    waiting = [each for each in (await _raid(caller, raid_id)).posts if not each.resolved]
     count = 0
-    for each in (await _raid(caller, raid_id)).posts:
+    for each in waiting:
         with suppress(Refused):
-            if not each.resolved:
+            if each.scanned and each.flagged_at.timestamp() <= float(until or 0):
                 await to_thread(
                     reviews.rule, each.case_id, caller.id, hate=True, source=Source.RAID
                 )
                 count += 1
-    await reply(interaction, f"Confirmed {count} case(s). Their posts are being removed.")
+    left = f" I left {len(waiting) - count} for a closer look." if count < len(waiting) else ""
+    await reply(interaction, f"Confirmed {count} case(s). Their posts are being removed.{left}")
 
 
 async def unfold_raid(interaction: Interaction, raid_id: str) -> None:
