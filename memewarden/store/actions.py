@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from sqlalchemy import delete, select, update
 from sqlalchemy.orm import Session
 
-from memewarden.moderation.case import Case, Step, StepState, Task
+from memewarden.moderation.case import Case, FollowUp, Step, StepState, Task
 from memewarden.moderation.policy import Action
 from memewarden.store.communities import load_community
 from memewarden.store.database import Sessions
@@ -124,6 +124,18 @@ class Actions:
                 wait = min(2**case.postponements, LONGEST_WAIT_SECONDS)
                 case.due_at = now() + timedelta(seconds=wait)
                 case.postponements += 1
+
+    def timeouts(self, case: Case) -> list[tuple[str, bool]]:
+        """Return the reference of each timeout of a case's author, and whether it is withdrawn."""
+        withdrawn = CaseRow.actions.any(ActionRow.action == FollowUp.RELEASE)
+        theirs = select(CaseRow.id).filter_by(
+            community_id=case.community.id, author_id=case.post.author
+        )
+        steps = select(ActionRow).filter_by(action=Action.TIMEOUT)
+        with self.sessions.begin() as session:
+            released = set(session.scalars(theirs.where(withdrawn)))
+            rows = session.scalars(steps.where(ActionRow.case_id.in_(theirs)))
+            return [(row.reference, row.case_id in released) for row in rows if row.reference]
 
     def take_retired_card(self, platform: str) -> RetiredCard | None:
         """Return a card to retire. It is offered again later, unless it is forgotten."""

@@ -3,6 +3,7 @@ from datetime import timedelta
 
 import pytest
 from discord import Permissions
+from discord.utils import parse_time, utcnow
 
 from tests.bot.discord.conftest import ALLOWED, FLAGGED, REMOVED, TIMES_OUT
 from tests.fakes.discord import payloads
@@ -142,6 +143,35 @@ async def test_undo_leaves_a_timeout_that_a_moderator_set(card_for, click, disco
     server.members[discord.author["id"]]["communication_disabled_until"] = theirs
     await click(card, "Undo")
     assert timeout_of(discord, server) == theirs and "was not lifted" in card.text
+
+
+@pytest.mark.parametrize("hours", [(2, 4), (4, 2), (2, 2)])
+@pytest.mark.parametrize("undone", [(0, 1), (1, 0)])
+async def test_undo_leaves_the_timeouts_that_still_stand(
+    card_for, click, discord, server, hours, undone
+):
+    theirs = payloads.ago(-timedelta(hours=1))
+    server.members[discord.author["id"]]["communication_disabled_until"] = theirs
+    cards = []
+    for length in hours:
+        await discord.setup(server, policy=TIMES_OUT.replace(b"2h", b"%dh" % length))
+        cards.append(await card_for(REMOVED))
+    first, second = undone
+    await click(cards[first], "Undo")
+    left = parse_time(timeout_of(discord, server)) - utcnow()
+    assert round(left / timedelta(hours=1)) == hours[second]
+    await click(cards[second], "Undo")
+    assert timeout_of(discord, server) == theirs
+    assert not any("is lifted" in notice.text for notice in discord.notices)
+
+
+async def test_undo_brings_back_no_timeout_that_a_moderator_ended(card_for, click, discord, server):
+    await discord.setup(server, policy=TIMES_OUT)
+    await card_for(REMOVED)
+    server.members[discord.author["id"]]["communication_disabled_until"] = None
+    await discord.setup(server, policy=TIMES_OUT.replace(b"2h", b"4h"))
+    await click(await card_for(REMOVED), "Undo")
+    assert timeout_of(discord, server) is None
 
 
 async def test_undo_lifts_a_timeout_that_was_set_but_never_recorded(
