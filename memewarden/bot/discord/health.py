@@ -15,6 +15,14 @@ COSTS = {
     "read_message_history": "I cannot catch up there after downtime",
     "manage_messages": "I cannot remove posts there",
 }
+# A role with any of these is not one for ordinary members.
+STAFF = discord.Permissions(
+    manage_guild=True,
+    manage_messages=True,
+    moderate_members=True,
+    kick_members=True,
+    ban_members=True,
+)
 
 
 def problems(server: discord.Guild, community: Community) -> list[str]:
@@ -66,9 +74,22 @@ def _of_review_channel(server: discord.Guild, community: Community) -> Iterator[
         yield f"No card can arrive until I have these in {channel.mention}: {missing}."
     if not is_private(channel):
         yield f"{channel.mention} is public, so every member can see the cards. Make it private."
+    elif readers := _ordinary_readers(channel, community):
+        yield f"Members with {some(readers)} can see the cards. Hide {channel.mention} from them."
     role = server.get_role(int(community.options.raid_role or 0))
     if role and not (role.mentionable or channel.permissions_for(server.me).mention_everyone):
         yield f"I cannot ping {role.mention} in a raid. Allow anyone to mention that role."
+
+
+def _ordinary_readers(channel: discord.abc.GuildChannel, community: Community) -> list[str]:
+    """Mention the roles that can see a channel, and that are not for staff or for a bot."""
+    trusted = (community.options.reviewer_role, community.options.raid_role)
+    return [
+        role.mention
+        for role in channel.guild.roles
+        if (granted := channel.permissions_for(role)).view_channel
+        and not ((granted & STAFF).value or role.is_bot_managed() or str(role.id) in trusted)
+    ]
 
 
 def _of_watched_channels(server: discord.Guild, community: Community) -> Iterator[str]:

@@ -99,6 +99,16 @@ async def test_setup_and_status_name_what_is_missing_and_where(discord, server):
     assert "review channel is gone" in (await discord.command(server, "status")).text
 
 
+async def test_a_review_channel_that_a_members_role_can_read_is_warned_of(discord, server):
+    channel = await discord.add_channel(
+        server, only=[server.bot_role, server.moderators, server.role]
+    )
+    answer = await discord.setup(server, channel=channel)
+    assert f"Members with <@&{server.role}> can see the cards" in answer.text
+    answer = await discord.command(server, "settings", reviewer_role=server.roles[server.role])
+    assert "can see the cards" not in answer.text
+
+
 async def test_private_channels_are_scanned_only_once_chosen(click, bot, discord, server):
     first, second = [await discord.add_channel(server, only=[server.bot_role]) for _ in range(2)]
     unseen = await discord.add_channel(server, only=[])
