@@ -1,5 +1,7 @@
+import asyncio
 from datetime import timedelta
 
+import pytest
 from redis import Redis
 
 from tests.bot.discord.conftest import ALLOWED, FLAGGED, REMOVED
@@ -45,6 +47,26 @@ async def test_purge_destroys_every_copy_of_an_image(card_for, click, bot, disco
     assert other.files and len(discord.deleted) == 1 and not discord.notices
     assert not any(copy[:40] in on_disk(bot) for copy in sealed)
     assert "was purged" in (await discord.command(server, "explain", case=1)).text
+
+
+@pytest.mark.parametrize("fate", ["purged", "erased"])
+async def test_an_explanation_under_way_shows_nothing_that_has_gone_since(
+    bot, discord, server, tmp_path, fate
+):
+    gate = tmp_path / "gate"
+    await discord.post(server.general, picture(0.7, fault=gate))
+    [card] = await eventually(lambda: discord.cards(server))
+    asking = asyncio.create_task(discord.command(server, "explain", case=1))
+    with Redis.from_url(bot.redis_url) as redis:
+        await eventually(lambda: redis.keys("*asked-*"))
+    if fate == "purged":
+        await discord.click(await discord.click(card, "Purge"), "Purge it")
+    else:
+        sure = await discord.command(server, "erase", member=discord.author)
+        await discord.click(sure, "Erase it", by=discord.admin)
+    gate.touch()
+    answer = await asking
+    assert f"was {fate}" in answer.text and not answer.files
 
 
 async def test_a_server_can_choose_cards_without_pictures(card_for, discord, server):

@@ -22,6 +22,7 @@ from memewarden.moderation.assessment import NotScanned
 from memewarden.moderation.case import Case
 from memewarden.moderation.decision import decide
 from memewarden.moderation.post import Attachment, Post
+from memewarden.store.reviews import GONE
 
 # With no wait between tries, anyone could tune a meme until it passed.
 MEMBER_COOLDOWN = timedelta(minutes=10)
@@ -121,10 +122,19 @@ async def _explain_message(caller: Caller, message: discord.Message) -> None:
 
 
 async def _explain_case(caller: Caller, case: Case) -> None:
-    if case.deciding_image.purged:
-        raise Refused(f"The image of case {case.number} was purged.")
+    await _require_kept(caller, case)
     finding = await caller.interaction.client.explainer.case(case)
+    # That can have taken minutes.
+    await _require_kept(caller, case)
     await _answer(caller, f"Case {case.number}", case.deciding_image.name, finding)
+
+
+async def _require_kept(caller: Caller, case: Case) -> None:
+    current = await caller.case(id=case.id)
+    if current is None:
+        raise Refused(GONE)
+    if current.images[case.verdict.position].purged:
+        raise Refused(f"The image of case {case.number} was purged.")
 
 
 async def _explain_images(caller: Caller, images: Sequence[Attachment], post: Post | None) -> None:
