@@ -2,14 +2,16 @@
 
 import asyncio
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from typing import Self
 
 from memewarden.bot.adapter import Adapter
 from memewarden.errors import ActionMoot, ActionRefused, MemewardenError
 from memewarden.moderation.case import Case, FollowUp, Step, StepState, Task
 from memewarden.moderation.policy import Action
 from memewarden.store import Store
+from memewarden.store.actions import RetiredCard
 
 log = logging.getLogger(__name__)
 
@@ -19,17 +21,48 @@ _INSISTENT = (Action.FLAG, FollowUp.APPEAL)
 
 @dataclass(frozen=True)
 class Dispatcher:
-    """Works through one platform's cases, one step for each community at a time."""
+    """Works through one platform's cases, one step for each community at a time.
+
+    A step that takes over `patience` seconds goes on by itself, and holds up only its community.
+    """
 
     store: Store
     adapter: Adapter
+    patience: float | None = 0.1
+    _turns: dict[int, asyncio.Task[None]] = field(default_factory=dict, init=False)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        for turn in self._turns.values():
+            turn.cancel()
+        await asyncio.gather(*self._turns.values(), return_exceptions=True)
 
     async def step(self) -> bool:
         """Take the steps that are due, and return whether there were any."""
-        case_ids = await asyncio.to_thread(self.store.actions.due, self.adapter.name)
-        await asyncio.gather(*map(self._advance, case_ids))
-        # Last, so that no edit that was under way can put back what this takes off a card.
-        return await self._retire_a_card() or bool(case_ids)
+        actions, platform = self.store.actions, self.adapter.name
+        for ended in [community for community, turn in self._turns.items() if turn.done()]:
+            self._turns.pop(ended).result()
+        busy = set(self._turns)
+        due = await asyncio.to_thread(actions.due, platform)
+        card = await asyncio.to_thread(actions.take_retired_card, platform, busy)
+        cards = {card.community_id: card} if card else {}
+        turns = {
+            each: asyncio.create_task(self._take_turn(due.get(each), cards.get(each)))
+            for each in {*due, *cards} - busy
+        }
+        self._turns.update(turns)
+        if turns:
+            await asyncio.wait(turns.values(), timeout=self.patience)
+        return bool(turns)
+
+    async def _take_turn(self, case_id: str | None, card: RetiredCard | None) -> None:
+        # In its community's turn, so that no edit under way can put back what this takes off.
+        if card:
+            await self._retire(card)
+        if case_id:
+            await self._advance(case_id)
 
     async def _advance(self, case_id: str) -> None:
         actions = self.store.actions
@@ -61,17 +94,13 @@ class Dispatcher:
                 raise
             return Step(StepState.FAILED, problem=str(refusal))
 
-    async def _retire_a_card(self) -> bool:
-        card = await asyncio.to_thread(self.store.actions.take_retired_card, self.adapter.name)
-        if card is None:
-            return False
+    async def _retire(self, card: RetiredCard) -> None:
         try:
             await self.adapter.retire(card.reference, card.epitaph)
         except Exception as error:
             _warn(f"Clearing the card {card.reference}", error)
         else:
             await asyncio.to_thread(self.store.actions.forget_retired_card, card)
-        return True
 
 
 def _warn(what: str, error: Exception) -> None:

@@ -73,8 +73,10 @@ async def _moderate(services: Services) -> None:
 
     async def run(connector: Connector) -> None:
         try:
-            async with connector(services) as adapter:
-                dispatcher = Dispatcher(services.store, adapter)
+            async with (
+                connector(services) as adapter,
+                Dispatcher(services.store, adapter) as dispatcher,
+            ):
                 await race(adapter.listen(), repeat(dispatcher.step, IDLE_SECONDS))
         except PlatformUnavailable as error:
             running.remove(connector)

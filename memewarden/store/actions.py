@@ -1,5 +1,6 @@
 """The record of what was done about each case, and of what is still due."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -29,6 +30,7 @@ class RetiredCard:
     """A card that must stop showing its case, and the words to show instead."""
 
     id: int
+    community_id: int
     reference: str
     epitaph: str
 
@@ -39,7 +41,7 @@ class Actions:
 
     sessions: Sessions
 
-    def due(self, platform: str) -> list[str]:
+    def due(self, platform: str) -> dict[int, str]:
         """Return the next case of each community: removals first, then the longest waiting."""
         pending = ActionRow.state == StepState.PENDING
         removes = CaseRow.actions.any(pending & (ActionRow.action == Action.REMOVE))
@@ -53,7 +55,8 @@ class Actions:
         )
         here = (CommunityRow.platform == platform) & CommunityRow.left_at.is_(None)
         with self.sessions.begin() as session:
-            return [case_id for case_id in session.scalars(select(first).where(here)) if case_id]
+            rows = session.execute(select(CommunityRow.id, first).where(here))
+            return {community_id: case_id for community_id, case_id in rows if case_id}
 
     def begin(self, case_id: str, task: Task) -> bool:
         """Note that a task is about to be attempted, or return False if it must not be.
@@ -137,16 +140,18 @@ class Actions:
             rows = session.scalars(steps.where(ActionRow.case_id.in_(theirs)))
             return [(row.reference, row.case_id in released) for row in rows if row.reference]
 
-    def take_retired_card(self, platform: str) -> RetiredCard | None:
-        """Return a card to retire. It is offered again later, unless it is forgotten."""
-        due = select(RetiredCardRow).where(RetiredCardRow.due_at <= now())
+    def take_retired_card(self, platform: str, busy: Collection[int] = ()) -> RetiredCard | None:
+        """Return a card outside the busy communities. It is offered again, unless forgotten."""
+        due = select(RetiredCardRow).where(
+            RetiredCardRow.due_at <= now(), RetiredCardRow.community_id.not_in(busy)
+        )
         here = due.join(CommunityRow).filter_by(platform=platform, left_at=None)
         with self.sessions.begin() as session:
             row = session.scalar(here.order_by(RetiredCardRow.due_at).limit(1))
             if row is None:
                 return None
             row.due_at = now() + timedelta(seconds=LONGEST_WAIT_SECONDS)
-            return RetiredCard(row.id, row.reference, row.epitaph)
+            return RetiredCard(row.id, row.community_id, row.reference, row.epitaph)
 
     def forget_retired_card(self, card: RetiredCard) -> None:
         """Record that a card shows its case no more."""

@@ -45,7 +45,7 @@ class SteppedBot:
             self.adapter = await stack.enter_async_context(connect_reddit(services))
             self._stack = stack.pop_all()
         self.scheduler = Scheduler(self.store, queue)
-        self.dispatcher = Dispatcher(self.store, self.adapter)
+        self.dispatcher = Dispatcher(self.store, self.adapter, patience=None)
         self._due = dict.fromkeys(RESTS, 0)
         return self
 

@@ -26,7 +26,7 @@ def test_a_case_waits_for_all_its_images(store):
     store.backlog.finish(store.backlog.admit(8)[0], assessment(0.99))
     store.cases.settle()
     assert store.cases.get(case_id) is None
-    assert store.actions.due("test") == []
+    assert store.actions.due("test") == {}
 
 
 def test_only_flagged_images_keep_a_picture_and_none_keeps_its_original(store, settings):
@@ -54,20 +54,20 @@ def test_shadow_mode_turns_even_a_lone_notice_into_a_card(store):
 def test_a_case_is_due_until_its_last_step_is_over(store):
     set_up(store, policy=REMOVES)
     case = decided(store, 0.99)
-    assert store.actions.due("test") == [case.id]
+    assert store.actions.due("test") == {case.community.id: case.id}
     assert carry_out(store, case) == [Action.REMOVE, Action.NOTIFY, Action.FLAG]
-    assert store.actions.due("test") == []
+    assert store.actions.due("test") == {}
 
 
 def test_a_postponed_case_lets_others_pass_until_the_next_setup(store):
     stuck, following = decided(store, 0.9), decided(store, 0.9)
     for _ in range(12):
         store.actions.postpone(stuck.id)
-    assert store.actions.due("test") == [following.id]
+    assert store.actions.due("test") == {following.community.id: following.id}
     store.actions.finish(following, Action.FLAG, Step(StepState.DONE))
-    assert store.actions.due("test") == []
+    assert store.actions.due("test") == {}
     set_up(store)
-    assert store.actions.due("test") == [stuck.id]
+    assert store.actions.due("test") == {stuck.community.id: stuck.id}
 
 
 @pytest.mark.parametrize(

@@ -44,7 +44,7 @@ def first_release(settings):
 
 def test_a_database_from_the_first_release_still_opens(settings, first_release):
     with open_store(settings.data_dir, settings.key_file) as store:
-        [due] = store.actions.due("test")
+        [due] = store.actions.due("test").values()
         case = store.cases.get(due)
         [ticket] = store.backlog.admit(8)
         assert store.backlog.read(ticket) == (b"original", preset("balanced"))
@@ -74,10 +74,10 @@ def test_a_card_from_the_first_release_is_redrawn_and_nothing_is_done_again(
     sql(settings.data_dir, "UPDATE cases SET state = 'closed', due_at = NULL WHERE flagged")
     with open_store(settings.data_dir, settings.key_file) as store:
         store.cases.settle()
-        [due] = store.actions.due("test")
+        [due] = store.actions.due("test").values()
         case = store.cases.get(due)
         assert (case.card, carry_out(store, case)) == ("a card", [])
-        assert store.actions.due("test") == []
+        assert store.actions.due("test") == {}
 
 
 def test_pictures_and_text_never_reach_the_disk_in_the_clear(store, settings):

@@ -137,7 +137,7 @@ def test_the_cap_counts_posts_in_the_last_hour_in_one_community(store, settings)
 def test_a_removal_goes_ahead_of_older_cards(store):
     decided(store, 0.6)
     removal = decided(store, 0.99)
-    assert store.actions.due("test") == [removal.id]
+    assert store.actions.due("test") == {removal.community.id: removal.id}
 
 
 def test_what_is_seen_on_a_platform_labels_one_image_and_the_latest_word_stands(store, settings):
@@ -215,7 +215,7 @@ def test_in_any_order_of_events_a_case_ends_at_rest_and_as_last_ruled(score, mov
                 done += result if move == "act" else []
         done += carry_out(store, case)
         case = store.cases.get(case.id)
-        assert store.actions.due("test") == [] and case.card
+        assert store.actions.due("test") == {} and case.card
 
     ruled = {Resolution.CONFIRMED: True, Resolution.CLEARED: False, None: None}
     assert case.review.labels.hate == ruled[case.review.resolution]

@@ -268,6 +268,17 @@ async def test_rate_limits_lose_and_repeat_nothing(bot, discord, server):
     assert discord.refusals.count((429, 0)) >= 7
 
 
+async def test_one_servers_rate_limit_holds_up_no_other(bot, discord, server):
+    other = await discord.add_server()
+    await discord.setup(other, policy=REMOVES)
+    discord.slowed.add(server.review["id"])
+    await discord.post(server.general, FLAGGED)
+    await eventually(lambda: (429, 0) in discord.refusals)
+    await discord.post(other.general, REMOVED)
+    await eventually(lambda: discord.cards(other))
+    assert discord.deleted and not discord.cards(server)
+
+
 @pytest.mark.parametrize(("image", "notices"), [(FLAGGED, 0), (REMOVED, 1)], ids=["card", "notice"])
 async def test_a_crash_between_sending_and_recording_sends_nothing_twice(
     bot, discord, server, image, notices

@@ -55,6 +55,7 @@ class Api(Gateway):
         # Writes to one channel's messages, and the seconds in which they are allowed.
         self.rate = (5, 0.25)
         self.throttled = 0  # how many writes to refuse, whatever the rate
+        self.slowed = set()  # channels where each write is told to wait for 25 seconds
         self.history_faults = 0  # how many reads of a channel to fail
         self.channel_faults = 0  # how many look-ups of a channel to fail
         self.messages = defaultdict(dict)  # by channel id; a DM channel has its user's id
@@ -142,6 +143,8 @@ class Api(Gateway):
     def _wait_for(self, request):
         if request.method == "GET" or "channel" not in request.match_info:
             return 0
+        if request.match_info["channel"] in self.slowed:
+            return 25
         if self.throttled:
             self.throttled -= 1
             return 0.1
