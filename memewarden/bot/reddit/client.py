@@ -35,6 +35,10 @@ class Declined(ActionRefused):
         self.code = code
 
 
+class ServerFault(PlatformUnavailable):
+    """Reddit answered with a 5xx, for an outage or for something in that one request."""
+
+
 class SignInRejected(PlatformUnavailable):
     """The app or the token is wrong, and only the operator can put that right."""
 
@@ -140,6 +144,8 @@ class Client:
                 status = error.response.status_code
                 if 300 <= status < 500 and status not in (401, 408):
                     raise Declined(_reason(error.response)) from error
+                if status >= 500:
+                    raise ServerFault(f"Cannot reach Reddit: {error}") from error
             raise PlatformUnavailable(f"Cannot reach Reddit: {error}") from error
 
 

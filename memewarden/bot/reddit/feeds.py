@@ -13,7 +13,7 @@ from typing import Any, Generic, Protocol, TypeVar
 from praw.endpoints import API_PATH
 
 from memewarden.bot.reddit import payloads
-from memewarden.bot.reddit.client import Client, Declined
+from memewarden.bot.reddit.client import Client, Declined, ServerFault
 from memewarden.bot.reddit.memory import Memory
 from memewarden.bot.reddit.payloads import PAGE, Page
 from memewarden.bot.reddit.roster import JOINED, Roster
@@ -96,6 +96,7 @@ class Feed(Generic[T]):
         self._seen: dict[str, float] = {}
         self._polled: set[str] = set()
         self._resting: dict[str, float] = {}
+        self._witness = 0
         self._turn = asyncio.Lock()
 
     async def poll(self) -> None:
@@ -121,13 +122,16 @@ class Feed(Generic[T]):
         listing = self._listing
         try:
             items, whole = await self._read(names, since - listing.overlap)
-        except Declined as refusal:
-            # One subreddit that refuses spoils the request for all, so find it by halving.
+        except (Declined, ServerFault) as error:
+            if isinstance(error, ServerFault) and not await self._is_up():
+                raise
+            # One subreddit that fails spoils the request for all, so find it by halving.
             if len(names) > 1:
                 await self._halve(names, since, now)
             else:
-                log.warning("Cannot read the %s of r/%s: %s.", listing.name, names[0], refusal)
-                self._resting[names[0]] = now + REST_SECONDS
+                log.warning("Cannot read the %s of r/%s: %s.", listing.name, names[0], error)
+                lasts = isinstance(error, Declined) or names[0] in self._resting
+                self._resting[names[0]] = now + (REST_SECONDS if lasts else 0)
             return
         if not whole and len(names) > 1:
             await self._halve(names, since, now)
@@ -140,7 +144,21 @@ class Feed(Generic[T]):
             await self._handle(fresh)
         self._seen |= {item.key: item.time for item in items}
         self._polled.update(names)
+        for name in names:
+            self._resting.pop(name, None)
         await self._memory.set(listing.name, names, now)
+
+    async def _is_up(self) -> bool:
+        """Tell an outage by asking for one subreddit alone. If it fails, the next takes over."""
+        served = sorted(self._roster.granting(self._listing.permission))
+        if len(served) < 2:
+            return False
+        try:
+            await self._listing.page(self._client, [served[self._witness % len(served)]], None)
+        except (Declined, ServerFault):
+            self._witness += 1
+            return False
+        return True
 
     async def _halve(self, names: list[str], since: float, now: float) -> None:
         half = len(names) // 2

@@ -251,6 +251,31 @@ async def test_a_subreddit_that_was_shut_for_a_while_catches_up(bot, reddit, thr
     assert reported(reddit) == names([post])
 
 
+@pytest.mark.parametrize("broken", [["Art"], ["Memes"], ["Art", "Pics"]])
+async def test_a_subreddit_that_breaks_a_listing_stalls_no_other(bot, reddit, three, broken):
+    posts = {name: reddit.post_image(name, HATEFUL) for name in ("Art", "Memes", "Pics")}
+    for name in broken:
+        reddit.fail(name.lower(), 500, times=1000)
+    for _ in range(3):
+        await bot.run()
+    assert reported(reddit) == names(post for name, post in posts.items() if name not in broken)
+    reddit.faults.clear()
+    await bot.run(600)
+    assert reported(reddit) == names(posts.values())
+
+
+async def test_an_outage_of_a_listing_is_not_blamed_on_its_subreddits(bot, reddit, three):
+    posts = [reddit.post_image(name, HATEFUL) for name in ("Art", "Memes", "Pics")]
+    reddit.fail("/new", 503, times=1000)
+    for _ in range(2):
+        reddit.requests.clear()
+        await bot.run()
+        assert len({path for _, path in reddit.requests if path.endswith("/new")}) <= 2
+    reddit.faults.clear()
+    await bot.run()
+    assert reported(reddit) == names(posts)
+
+
 async def test_a_wiki_that_keeps_failing_holds_up_no_other_subreddit(bot, reddit, three):
     post = reddit.post_image("Memes", HATEFUL)
     await bot.run()
