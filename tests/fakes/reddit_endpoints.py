@@ -230,6 +230,8 @@ class Endpoints:
 
     async def wiki(self, request):
         subreddit = self.need("wiki", *self.named(request))
+        if subreddit.wiki_disabled:
+            return failure(403, reason="WIKI_DISABLED")
         if found := subreddit.wiki.get(request.match_info["page"]):
             return web.json_response({"kind": "wikipage", "data": found})
         return failure(404, reason="PAGE_NOT_FOUND")

@@ -14,6 +14,7 @@ class Subreddit:
     invitation: list | None = None
     private: bool = False
     banned: bool = False
+    wiki_disabled: bool = False
     wiki: dict = field(default_factory=dict)
     wiki_levels: dict = field(default_factory=dict)
 

@@ -10,6 +10,7 @@ from memewarden.moderation.case import Case, Task
 
 WIKI_PAGE = "memewarden"
 LACKING = "permissions"
+NO_WIKI = "wiki"
 
 _NEEDED_TO = {
     "posts": "see edits, approvals and held posts, or remove and lock anything",
@@ -48,6 +49,16 @@ def policy_refused(subreddit: str, revision: str, problems: str) -> Letter:
         f"stays in force.\n\n{lines}"
     )
     return Letter("policy", f"memewarden refused a policy edit ({revision[:8]})", body)
+
+
+def wiki_disabled(subreddit: str, preset: str | None) -> Letter:
+    """Say that the policy cannot be read, and which applies: a preset, or the last one read."""
+    policy = f"the default policy, `{preset}`," if preset else "the last good policy that I read"
+    body = (
+        f"This subreddit's wiki is disabled, so I cannot read {_wiki_link(subreddit)}. Until you "
+        f"enable the wiki, {policy} stays in force. It is enough to enable it for moderators."
+    )
+    return Letter(NO_WIKI, "memewarden cannot read its policy: the wiki is disabled", body)
 
 
 def failed(case: Case, task: Task, now: float) -> Letter:

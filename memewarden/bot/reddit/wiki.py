@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 REVISION = "wiki"
 MODERATORS_ONLY = 2
 NO_SUCH_PAGE = ("PAGE_NOT_FOUND", "PAGE_NOT_CREATED")
+DISABLED = "WIKI_DISABLED"
 FOR_REDDIT = """
 # "do" takes flag (a report), remove, notify (a removal message), lock and flair.
 # Under "exempt", "users" takes user names.
@@ -76,12 +77,20 @@ class Wiki:
         async with self._turn:
             try:
                 page = await self._read_or_create(subreddit)
+                await self._modmail.forget(subreddit, letters.NO_WIKI)
                 if page.revision != await self._memory.get(REVISION, subreddit):
                     await self._restrict(subreddit)
                     await self._adopt(subreddit, page)
                     await self._memory.set(REVISION, [subreddit], page.revision)
             except Declined as refusal:
                 log.warning("Cannot use the wiki of r/%s: %s.", subreddit, refusal)
+                if refusal.code == DISABLED:
+                    await self._tell_disabled(subreddit)
+
+    async def _tell_disabled(self, subreddit: str) -> None:
+        community = await self._memory.community(subreddit)
+        history = await asyncio.to_thread(self._memory.store.communities.history, community)
+        await self._modmail.tell(subreddit, letters.wiki_disabled(subreddit, history[-1].preset))
 
     async def _load_edited(self, subreddits: set[str]) -> None:
         """One wiki's trouble must not hold up the mod log, which all subreddits share."""

@@ -96,3 +96,23 @@ async def test_a_page_without_a_revision_id_is_followed(bot, reddit, memes):
     memes.wiki["memewarden"]["revision_date"] = reddit.clock.time()
     await bot.run()
     assert bot.community("Memes").policy.rules[0].name == "touchy"
+
+
+async def test_a_disabled_wiki_gets_one_modmail_that_names_the_policy_in_force(bot, reddit):
+    memes = reddit.subreddit("Memes")
+    memes.wiki_disabled = True
+    reddit.invite("Memes")
+    await bot.run()
+    await bot.restart()
+    await bot.run()
+    [mail] = reddit.mail_from_bot("wiki is disabled")
+    assert "the default policy, `balanced`," in mail.body
+
+    memes.wiki_disabled = False
+    reddit.edit_wiki("Memes", TOUCHY)
+    await bot.run()
+    memes.wiki_disabled = True
+    await bot.run()
+    _, mail = reddit.mail_from_bot("wiki is disabled")
+    assert "the last good policy" in mail.body
+    assert bot.community("Memes").policy.rules[0].name == "touchy"
