@@ -24,7 +24,7 @@ REMOVING = {
 }
 TIMING_OUT = {
     10007: "they have left the server",
-    50013: "the bot lacks the Moderate Members permission, or they rank too high",
+    50013: "the bot lacks the Timeout Members permission, or they rank too high",
 }
 TELLING = {
     10013: "their account is gone",

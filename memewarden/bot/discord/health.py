@@ -53,7 +53,7 @@ def unwatched_private(server: discord.Guild, community: Community) -> list[str]:
 def of_policy(server: discord.Guild, policy: Policy) -> Iterator[str]:
     """Say what a policy asks for that cannot happen in this server."""
     if Action.TIMEOUT in policy.actions and not server.me.guild_permissions.moderate_members:
-        yield "The policy times people out, for which I need Moderate Members."
+        yield "The policy times people out, for which I need Timeout Members."
     in_rules = (each for rule in policy.rules for each in rule.when.channel or ())
     strangers = [
         *_not_among([*policy.exempt.channels, *in_rules], (*server.channels, *server.threads)),

@@ -21,7 +21,7 @@ LONGEST = LONGEST_TIMEOUT - timedelta(minutes=5)
 
 
 async def impose(client: Client, case: Case, reason: str) -> str:
-    """Time the author out, and return the step's reference. Needs Moderate Members."""
+    """Time the author out, and return the step's reference. Needs Timeout Members."""
     end, current = _planned_end(case), await _ends_at(client, case)
     if current and _is_own(case, current):
         return current.isoformat()
@@ -34,7 +34,7 @@ async def impose(client: Client, case: Case, reason: str) -> str:
 
 
 async def lift(client: Client, case: Case, reason: str) -> None:
-    """Lift a case's timeout, down to any that still stands. Needs Moderate Members."""
+    """Lift a case's timeout, down to any that still stands. Needs Timeout Members."""
     current = await _ends_at(client, case)
     if current is None:
         return

@@ -150,10 +150,10 @@ async def test_the_longest_timeout_works_when_the_bots_clock_is_fast(card_for, d
 
 async def test_a_refused_timeout_names_the_permission(bot, discord):
     server = await discord.add_server()
-    assert "I need Moderate Members" in (await discord.setup(server, policy=TIMES_OUT)).text
+    assert "I need Timeout Members" in (await discord.setup(server, policy=TIMES_OUT)).text
     await discord.post(server.general, REMOVED)
     await bot.rest()
-    assert "lacks the Moderate Members" in discord.cards(server)[0].text
+    assert "lacks the Timeout Members" in discord.cards(server)[0].text
     assert "timed out" not in discord.notices[0].text
 
 
