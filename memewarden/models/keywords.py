@@ -52,7 +52,8 @@ class Retrieval:
             state = model.read([[]], self._label, m, self._past)
             y_hat, self._prediction = model.label_logits(state)[0].max(0)
             (gradient,) = torch.autograd.grad(y_hat, m)
-        self._alignment = F.cosine_similarity(model.e, gradient).cpu()
+        # GPT-2's embeddings share one direction, which would move all the cosines together.
+        self._alignment = F.cosine_similarity(model.e - model.e.mean(0), gradient).cpu()
         self._likelihood = model.keyword_logits(state)[0].cpu()
         self._allowed = ~model.vocabulary.is_group | self._groups_in_the_text()
 

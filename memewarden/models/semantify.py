@@ -175,7 +175,7 @@ class Semantify(nn.Module):
     def remember(self, prompt: list[int]) -> object:
         """Read a prompt once, so that `read` can continue it in many ways."""
         with self.runtime.autocast():
-            return self.gpt2(inputs_embeds=self.embed(prompt)[None]).past_key_values
+            return self.gpt2(inputs_embeds=self.embed(prompt)[None]).cache
 
     def read(
         self, prompts: Sequence[list[int]], label: Tensor, m: Tensor, after: Any = None
@@ -195,7 +195,7 @@ class Semantify(nn.Module):
         with self.runtime.autocast():
             # Padding comes after the last token, which cannot see it, so it needs no mask.
             inputs = pad_sequence(rows, batch_first=True)
-            states = self.gpt2(inputs_embeds=inputs, past_key_values=past).last_hidden_state
+            states = self.gpt2(inputs_embeds=inputs, cache=past).last_hidden_state
         return states[range(len(rows)), [len(row) - 1 for row in rows]].float()
 
     def label_logits(self, states: Tensor) -> Tensor:
