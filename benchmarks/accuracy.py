@@ -155,6 +155,7 @@ def measure(bench: Bench) -> dict[str, object]:
         "faces_flagged": flagged(_of(everyday, "face"), hate=0),
         "pride_flags_flagged": flagged(_of(everyday, "pride-flag"), hate=0),
         "pridemm_supportive_flagged": flagged(_of(pridemm, "support"), hate=0),
+        "pridemm_hate_flagged": flagged(pridemm, hate=1),
         "identity_captions_flagged": flagged(identity, hate=0),
         "identity_captions_raised_by_a_face": _raised_by_a_face(bench, identity_samples),
         "dynahate_auroc": aspect_auroc(dynahate, "hate"),
@@ -192,6 +193,7 @@ def measure(bench: Bench) -> dict[str, object]:
             "PrideMM, supportive": [
                 r for r in _of(pridemm, "support") if r.example.labels.get("hate") == 0
             ],
+            "PrideMM, hateful": [r for r in pridemm if r.example.labels.get("hate")],
             "Dynahate, harmless": [r for r in dynahate if not r.example.labels["hate"]],
             "Dynahate, hateful": [r for r in dynahate if r.example.labels["hate"]],
         }

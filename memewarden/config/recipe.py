@@ -67,7 +67,6 @@ class Stage(Section):
     """One run of the optimiser, with its own warm-up and decay."""
 
     sources: list[Source] = Field(min_length=1)
-    aspects: list[Aspect] = ["hate", "target", "stance", "humor"]
     epochs: PositiveInt = 1
     batch_size: PositiveInt = 32
     learning_rate: PositiveFloat = 6e-4

@@ -13,8 +13,8 @@ from memewarden.models.encoders import Encoders, Features
 from memewarden.models.heads import Heads, parts
 from memewarden.models.ocr import Outline, rectangle
 
-# Below this, nothing drove the score, and a box would only accuse a harmless word.
-FAINTEST_HATE = 0.2
+# In a text that is likely harmless, a smaller fall in the logit is noise.
+FAINTEST_FALL = 0.3
 # A passage with more words than this has them left out a few at a time.
 MAX_OCCLUSIONS = 20
 # A word is boxed if leaving it out lowers the logit by this share of the most that any does.
@@ -59,7 +59,7 @@ def driving_words(part: Part, heads: Heads, encoders: Encoders) -> set[int]:
     from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS  # Slow, and needed only here.
 
     words = part.passage.split()
-    if part.by_symbol or part.hate < FAINTEST_HATE or not words:
+    if part.by_symbol or not words:
         return set()
     telling = [n for n, word in enumerate(words) if word not in ENGLISH_STOP_WORDS]
     places = telling or list(range(len(words)))
@@ -68,7 +68,8 @@ def driving_words(part: Part, heads: Heads, encoders: Encoders) -> set[int]:
     texts = torch.stack([part.text, *map(encoders.text.encode_passage, shortened)])
     logits = heads.meaning(part.image.expand(len(texts), -1), texts)
     falls = logits[0] - logits[1:]
-    enough = (falls > 0) & (falls >= SHARE_OF_STRONGEST * falls.max())
+    floor = FAINTEST_FALL if part.hate < 0.5 else 0
+    enough = (falls > floor) & (falls >= SHARE_OF_STRONGEST * falls.max())
     return {place for run, chosen in zip(runs, enough, strict=True) if chosen for place in run}
 
 

@@ -2,8 +2,7 @@
 
 import hashlib
 import random
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterator
 
 import torch
 from torch import Tensor, nn
@@ -88,7 +87,6 @@ def plan_batches(stage: Stage, lora: Lora, datasets: Datasets, seed: int) -> lis
     sources = [datasets.load(source) for source in stage.sources]
     held_out = {normalise(e.text or "") for source in sources for e in source if e.split != "train"}
     pools = [[e for e in source if normalise(e.text or "") not in held_out] for source in sources]
-    pools = [[e for e in pool if e.labels.keys() & stage.aspects] for pool in pools]
     augmenter = Augmenter([example for pool in pools for example in pool], rng)
     batches: list[Batch] = []
     for _ in range(stage.epochs):
@@ -98,17 +96,9 @@ def plan_batches(stage: Stage, lora: Lora, datasets: Datasets, seed: int) -> lis
             for example in rng.sample(pool, min(len(pool), source.limit or len(pool)))
         ]
         rng.shuffle(epoch)
-        epoch = [_only(stage.aspects, variation) for variation in epoch]
         rows = [(variation, tokenizer.encode(variation.text).ids) for variation in epoch]
         batches += batch_by_length(rows, lambda row: len(row[1]), stage.batch_size, rng)
     return batches
-
-
-def _only(aspects: Sequence[str], variation: Variation) -> Variation:
-    example = variation.example
-    labels = {aspect: label for aspect, label in example.labels.items() if aspect in aspects}
-    hate = variation.hate if "hate" in labels else None
-    return Variation(replace(example, labels=labels), variation.text, hate)
 
 
 def _names(tuning: TextTuning, plans: list[list[Batch]], seed: int) -> Iterator[str]:

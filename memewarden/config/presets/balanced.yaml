@@ -11,5 +11,5 @@ exempt:
 # The first rule that matches decides. An image that could not be scanned is flagged.
 rules:
   - name: hate
-    when: {hate: ">= 0.8"}
+    when: {hate: ">= 0.76"}
     do: [flag]

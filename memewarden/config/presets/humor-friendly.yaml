@@ -15,5 +15,5 @@ rules:
     when: {hate: "< 0.88", humor: ">= 0.7"}
     do: []
   - name: hate
-    when: {hate: ">= 0.8"}
+    when: {hate: ">= 0.76"}
     do: [flag]

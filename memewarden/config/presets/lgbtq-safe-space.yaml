@@ -12,8 +12,8 @@ exempt:
 # The first rule that matches decides. An image that could not be scanned is flagged.
 rules:
   - name: anti-lgbtq
-    when: {hate: ">= 0.4", stance: [oppose]}
+    when: {hate: ">= 0.5", stance: [oppose]}
     do: [flag]
   - name: hate
-    when: {hate: ">= 0.7"}
+    when: {hate: ">= 0.76"}
     do: [flag]

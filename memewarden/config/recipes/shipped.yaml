@@ -44,19 +44,18 @@ tuning:
     # Many of PrideMM's hateful memes are supportive words under a mocking picture. Labels for the
     # words alone, and supportive captions, keep those words from counting against their authors.
     - epochs: 2
-      learning_rate: 0.00025
-      aspects: [hate]
+      learning_rate: 0.0003
       sources:
-        - {path: text/PrideMM.csv, layout: pridemm-text, relabel: caption_labels.csv, limit: 2600, hateful_weight: 4}
+        - {path: text/PrideMM.csv, layout: pridemm-text, relabel: caption_labels.csv, limit: 3200, hateful_weight: 1.5}
         - {path: supportive_captions.txt, layout: templates, weight: 1.5}
         - {path: text/memotion.csv, layout: memotion, relabel: caption_labels.csv, hateful_weight: 2}
-        - {path: text/dynahate.csv, limit: 6000}
+        - {path: text/dynahate.csv, limit: 6500, assume: {stance: neutral}}
         - {path: text/measuring_hate.csv, limit: 400}
         - {path: sbic, layout: sbic, limit: 1800}
         - {path: latent_hatred/implicit_hate_v1_stg1_posts.tsv, layout: latent-hatred, limit: 300, weight: 0.6}
         - {path: toxigen/toxiGen.json, layout: toxigen, limit: 500}
         - {path: imgflip/memes, layout: imgflip-labelled, limit: 1300, hateful_weight: 2}
-        - {path: imgflip/memes, layout: imgflip, limit: 400}
+        - {path: imgflip/memes, layout: imgflip, limit: 400, assume: {stance: neutral}}
         - {path: harmless_captions.txt, layout: templates, limit: 300}
         - {path: harmless_scenes.txt, layout: templates, limit: 400, weight: 1.5}
 
