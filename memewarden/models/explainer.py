@@ -71,7 +71,8 @@ class Explainer:
         verdict = acts(self._heads.assess([features])[1])
 
         def keeps_verdict(words: str) -> bool:
-            text = self._encoders.text.encode_passage(f"{part.passage} {words}".strip())
+            # They go first, as a title would. At the end they read as a retort to the text.
+            text = self._encoders.text.encode_passage(f"{words} {part.passage}".strip())
             changed = replace(features, tiles=part.image[None], passages=text[None])
             return acts(self._heads.assess([changed])[1]) == verdict
 

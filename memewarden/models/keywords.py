@@ -20,7 +20,7 @@ GROUP_EVIDENCE = 0.06
 class Filters:
     """The filters' settings. None or False leaves one out."""
 
-    top_k: int | None = 30
+    top_k: int | None = 24
     epsilon: float | None = 0.1
     most_relevant: int | None = 20
     preservation: bool = True
