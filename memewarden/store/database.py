@@ -54,7 +54,9 @@ def connect(path: Path, *, foreign_keys: bool) -> Iterator[Engine]:
     try:
         yield engine
     finally:
-        engine.dispose()
+        # Disposing of the pool would strand, for ever, a thread that is waiting for its turn.
+        with engine.connect() as connection:
+            connection.invalidate()
 
 
 def scrub(sessions: Sessions) -> None:

@@ -2,6 +2,7 @@ import sqlite3
 import stat
 from contextlib import closing
 from pathlib import Path
+from threading import Thread
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -150,3 +151,14 @@ def test_a_sealed_value_opens_unless_it_was_altered(plain, place):
     sealed[place % len(sealed)] ^= 1
     with pytest.raises(InvalidTag):
         cipher.unseal(bytes(sealed))
+
+
+def test_closing_strands_no_thread_that_waits_for_its_turn(tmp_path):
+    with connect(tmp_path / "database", foreign_keys=True) as engine, engine.connect():
+        threads = [Thread(target=lambda: engine.connect().close(), daemon=True) for _ in range(4)]
+        for thread in threads:
+            thread.start()
+            thread.join(0.02)
+    for thread in threads:
+        thread.join(60)
+        assert not thread.is_alive()
