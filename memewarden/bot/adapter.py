@@ -9,7 +9,9 @@ import aiohttp
 from memewarden.bot.explainer import Explainer
 from memewarden.config.settings import Settings
 from memewarden.moderation.case import Case, Task
+from memewarden.moderation.community import Community
 from memewarden.store import Store
+from memewarden.store.versions import Version
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,10 @@ class Adapter(ABC):
         Raises ActionRefused if the platform says no, and ActionMoot to skip the task. After any
         other error, the task is tried again.
         """
+
+    @abstractmethod
+    async def announce(self, community: Community, version: Version) -> None:
+        """Tell a community's moderators what came of training on their rulings."""
 
     async def refresh(self, case: Case) -> None:  # noqa: B027 (not every platform has cards)
         """Bring what moderators see of a case up to date."""

@@ -9,9 +9,11 @@ from typing import Self
 from memewarden.bot.adapter import Adapter
 from memewarden.errors import ActionMoot, ActionRefused, MemewardenError
 from memewarden.moderation.case import Case, FollowUp, Step, StepState, Task
+from memewarden.moderation.community import Community
 from memewarden.moderation.policy import Action
 from memewarden.store import Store
 from memewarden.store.actions import RetiredCard
+from memewarden.store.versions import Version
 
 log = logging.getLogger(__name__)
 
@@ -48,21 +50,29 @@ class Dispatcher:
         due = await asyncio.to_thread(actions.due, platform)
         card = await asyncio.to_thread(actions.take_retired_card, platform, busy)
         cards = {card.community_id: card} if card else {}
+        told = await asyncio.to_thread(self.store.versions.take_news, platform, busy)
+        news = {told[0].id: told} if told else {}
         turns = {
-            each: asyncio.create_task(self._take_turn(due.get(each), cards.get(each)))
-            for each in {*due, *cards} - busy
+            each: asyncio.create_task(
+                self._take_turn(due.get(each), cards.get(each), news.get(each))
+            )
+            for each in {*due, *cards, *news} - busy
         }
         self._turns.update(turns)
         if turns:
             await asyncio.wait(turns.values(), timeout=self.patience)
         return bool(turns)
 
-    async def _take_turn(self, case_id: str | None, card: RetiredCard | None) -> None:
+    async def _take_turn(
+        self, case_id: str | None, card: RetiredCard | None, news: tuple[Community, Version] | None
+    ) -> None:
         # In its community's turn, so that no edit under way can put back what this takes off.
         if card:
             await self._retire(card)
         if case_id:
             await self._advance(case_id)
+        if news:
+            await self._announce(*news)
 
     async def _advance(self, case_id: str) -> None:
         actions = self.store.actions
@@ -93,6 +103,12 @@ class Dispatcher:
             if task in _INSISTENT:
                 raise
             return Step(StepState.FAILED, problem=str(refusal))
+
+    async def _announce(self, community: Community, version: Version) -> None:
+        try:
+            await self.adapter.announce(community, version)
+        except Exception as error:
+            log.warning("%s was not told of version %d: %s", version.owner, version.number, error)
 
     async def _retire(self, card: RetiredCard) -> None:
         try:

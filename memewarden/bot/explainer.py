@@ -1,6 +1,7 @@
 """Explain an image because somebody asked: ahead of the backlog, and keeping nothing."""
 
 import asyncio
+import hashlib
 import secrets
 from collections.abc import Callable
 from contextlib import suppress
@@ -8,13 +9,15 @@ from dataclasses import dataclass, replace
 
 from redis import RedisError
 
+from memewarden.bot.teacher import Teacher
 from memewarden.errors import QueueUnavailable
 from memewarden.moderation.assessment import Assessment, NotScanned, Outcome
 from memewarden.moderation.case import Case
+from memewarden.moderation.community import Community
 from memewarden.moderation.decision import Decision, decide
 from memewarden.moderation.explanation import Explanation
-from memewarden.moderation.policy import Policy
 from memewarden.moderation.post import Post
+from memewarden.store import Store
 from memewarden.workers.queue import Explained, JobQueue, M, NoResult, Result
 
 REQUESTS_AT_ONCE = 2
@@ -44,39 +47,46 @@ class Finding:
 class Explainer:
     """Runs the jobs that a posted image gets. Raises QueueUnavailable if no worker answers."""
 
-    def __init__(self, queue: JobQueue) -> None:
-        self._queue = queue
+    def __init__(self, store: Store, queue: JobQueue) -> None:
+        self._feedback, self._queue, self._teacher = store.feedback, queue, Teacher(store, queue)
         self._room = asyncio.Semaphore(REQUESTS_AT_ONCE)
 
-    async def image(self, data: bytes, policy: Policy, post: Post | None = None) -> Finding:
-        """Judge an image under a policy, and explain that verdict."""
-        result = await self._run(Result, self._queue.submit, data, policy)
+    async def image(self, data: bytes, community: Community, post: Post | None = None) -> Finding:
+        """Judge an image as if it were posted in a community, and explain that verdict."""
+        policy = community.policy
+        result = await self._run(Result, self._queue.submit, community, data, policy)
         if result is None:
             outcome = NotScanned(reason="the worker failed on it")
             return Finding(outcome, decide(policy, outcome, post))
-        decision = decide(policy, result.outcome, post)
-        finding = Finding(result.outcome, decision, picture=result.evidence)
-        return await self._explain(finding, result.features, policy, post)
+        found, digest = result.outcome, hashlib.sha256(data).hexdigest()
+        if isinstance(found, Assessment):
+            recall = self._feedback.precedent
+            precedent = await asyncio.to_thread(recall, community, digest, result.fingerprint)
+            found = found.model_copy(update={"precedent": precedent})
+        finding = Finding(found, decide(policy, found, post), picture=result.evidence)
+        return await self._explain(finding, result.features, community, post)
 
     async def case(self, case: Case) -> Finding:
         """Explain the verdict that the bot acted on, from what the case has kept."""
         image = case.deciding_image
         picture = image.boxed or image.evidence
         finding = Finding(image.outcome, case.verdict.decision, image.explanation, picture)
-        return await self._explain(finding, image.features, case.community.policy, case.post)
+        return await self._explain(finding, image.features, case.community, case.post)
 
     async def _explain(
-        self, finding: Finding, features: bytes | None, policy: Policy, post: Post | None
+        self, finding: Finding, features: bytes | None, community: Community, post: Post | None
     ) -> Finding:
         if finding.explanation or not (finding.picture and isinstance(finding.outcome, Assessment)):
             return finding
-        submit = self._queue.submit_explanation
-        done = await self._run(Explained, submit, finding.picture, features, policy, post)
+        job = finding.picture, features, community.policy, post, finding.outcome.precedent
+        done = await self._run(Explained, self._queue.submit_explanation, community, *job)
         return (
             replace(finding, explanation=done.explanation, picture=done.boxed) if done else finding
         )
 
-    async def _run(self, kind: type[M], submit: Callable[..., None], *job: object) -> M | None:
+    async def _run(
+        self, kind: type[M], submit: Callable[..., None], community: Community, *job: object
+    ) -> M | None:
         """Return an urgent job's result, or None if it failed."""
         job_id = f"asked-{secrets.token_hex(10)}"
         try:
@@ -84,7 +94,8 @@ class Explainer:
                 while True:
                     match await asyncio.to_thread(self._queue.check, job_id, kind):
                         case NoResult.MISSING:
-                            await asyncio.to_thread(submit, job_id, *job, urgent=True)
+                            edition = await asyncio.to_thread(self._teacher.edition, community.id)
+                            await asyncio.to_thread(submit, job_id, *job, edition, urgent=True)
                         case NoResult.WAITING:
                             await asyncio.sleep(POLL_SECONDS)
                         case result:

@@ -3,6 +3,7 @@
 import logging
 from dataclasses import dataclass
 
+from memewarden.bot.teacher import Teacher
 from memewarden.moderation.assessment import NotScanned
 from memewarden.store import Store
 from memewarden.store.backlog import Ticket
@@ -23,6 +24,10 @@ class Scheduler:
     store: Store
     queue: JobQueue
 
+    @property
+    def _teacher(self) -> Teacher:
+        return Teacher(self.store, self.queue)
+
     def step(self) -> bool:
         """Look at each admitted image once, and return whether any has moved on."""
         unjudged = self.store.backlog.admit(JOBS_AT_ONCE)
@@ -35,6 +40,7 @@ class Scheduler:
         self.queue.sweep(
             {_job_id(JUDGE, each) for each in unjudged}
             | {_job_id(EXPLAIN, each) for each in unexplained}
+            | self._teacher.step()
         )
         return any(moved)
 
@@ -45,7 +51,7 @@ class Scheduler:
                 return False
             case NoResult.MISSING:
                 if job := backlog.read(ticket):
-                    self.queue.submit(job_id, *job)
+                    self.queue.submit(job_id, *job, self._teacher.edition(ticket.community_id))
                 return False
             case Result() as result:
                 backlog.finish(
@@ -53,6 +59,7 @@ class Scheduler:
                     result.outcome,
                     evidence=result.evidence,
                     features=result.features,
+                    fingerprint=result.fingerprint,
                     model_version=result.model_version,
                 )
             case NoResult.FAILED if ticket.failures + 1 < MAX_TRIES:
@@ -71,7 +78,9 @@ class Scheduler:
             case NoResult.WAITING:
                 return False
             case NoResult.MISSING if job := unexplained.read(ticket):
-                self.queue.submit_explanation(job_id, *job)
+                self.queue.submit_explanation(
+                    job_id, *job, self._teacher.edition(ticket.community_id)
+                )
                 return False
             case Explained(explanation=explanation, boxed=boxed):
                 unexplained.finish(ticket, explanation, boxed)

@@ -20,6 +20,7 @@ from memewarden.bot.reddit.deletions import KEEP_ALLOWED
 from memewarden.bot.scheduler import Scheduler
 from memewarden.config.settings import Settings
 from memewarden.errors import PlatformUnavailable
+from memewarden.moderation.learning import NOT_PERMITTED
 from memewarden.store import Store, open_store
 from memewarden.workers.lifetime import race
 from memewarden.workers.queue import JobQueue, connect
@@ -48,13 +49,17 @@ async def serve(settings: Settings, *, redis_url: str) -> None:
     """Moderate until cancelled, or until no platform is left."""
     with (
         connect(redis_url) as connection,
-        open_store(settings.data_dir, settings.key_file) as store,
+        open_store(
+            settings.data_dir, settings.key_file, may_train=settings.training_permitted
+        ) as store,
     ):
         queue = JobQueue(connection)
         queue.warn_if_persistent()
+        if not settings.training_permitted:
+            log.info(NOT_PERMITTED)
         async with aiohttp.ClientSession() as session:
             await race(
-                _moderate(Services(settings, store, session, Explainer(queue))),
+                _moderate(Services(settings, store, session, Explainer(store, queue))),
                 repeat(partial(asyncio.to_thread, Scheduler(store, queue).step), IDLE_SECONDS),
                 repeat(partial(asyncio.to_thread, expire, store, settings), EXPIRY_SECONDS),
             )
@@ -62,6 +67,7 @@ async def serve(settings: Settings, *, redis_url: str) -> None:
 
 def expire(store: Store, settings: Settings) -> None:
     """Delete what is past its time, on every platform, whether or not the bot is signed in."""
+    store.feedback.keep_examples()
     flagged = timedelta(days=settings.keep_flagged_days)
     store.privacy.expire(allowed=timedelta(days=settings.keep_allowed_days), flagged=flagged)
     store.privacy.expire(allowed=KEEP_ALLOWED, flagged=flagged, platform=reddit.PLATFORM)

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from rich.console import Console
 from rich.logging import RichHandler
 
-from memewarden.cli import check, demo, reddit, serve, training
+from memewarden.cli import check, demo, feedback, learning, reddit, serve, training
 from memewarden.config.settings import PREFIX, Settings
 from memewarden.errors import MemewardenError
 
@@ -29,8 +29,11 @@ for command in (
     reddit.reddit_token,
     training.train,
     training.evaluate,
+    learning.retrain,
 ):
     app.command()(command)
+app.add_typer(learning.models, name="models")
+app.add_typer(feedback.app, name="feedback")
 
 
 def main() -> None:

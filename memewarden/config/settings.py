@@ -41,6 +41,7 @@ class Settings(BaseSettings):
     key_file: Path = Field(default_factory=lambda: user_config_path("memewarden") / "key")
     keep_allowed_days: PositiveInt = Field(7, le=3650)
     keep_flagged_days: PositiveInt = Field(30, le=3650)
+    training_permitted: bool = False
 
     ocr: OcrEngine = "rapidocr"
     device: Literal["auto", "cpu", "cuda"] = "auto"

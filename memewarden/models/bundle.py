@@ -98,7 +98,7 @@ class Bundle:
         manifest = Manifest(clip=backbone.clip, lora=backbone.lora, heads=self.heads.shape)
         return {
             "text.safetensors": save(backbone.text_weights),
-            "heads.safetensors": save({k: v.half() for k, v in self.heads.state_dict().items()}),
+            "heads.safetensors": self.heads.weights(),
             "model.json": manifest.model_dump_json(indent=2).encode() + b"\n",
         }
 

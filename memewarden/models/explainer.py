@@ -1,8 +1,10 @@
 """Say why the classifier gave an image its verdict."""
 
+import copy
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
+from typing import Self
 
 import torch
 from PIL import Image
@@ -11,6 +13,7 @@ from memewarden.models import boxes
 from memewarden.models.attribution import Part, driving_words, symbol_region
 from memewarden.models.bundle import Bundle
 from memewarden.models.encoders import Encoders, Features
+from memewarden.models.heads import Heads
 from memewarden.models.keywords import Filters, Retrieval, Subject
 from memewarden.models.ocr import Span
 from memewarden.models.runtime import Runtime
@@ -33,6 +36,12 @@ class Explainer:
     def semantify(self) -> Semantify | None:
         """The network, loaded on first use; None if the model has none."""
         return Semantify.load(self._adapter, self._runtime) if self._adapter else None
+
+    def over(self, heads: Heads) -> Self:
+        """The same network, explaining other heads on the same encoders."""
+        other = copy.copy(self)
+        other.semantify, other._heads = self.semantify, heads
+        return other
 
     def warm(self) -> None:
         """Run Semantify once, without the encoders, which take one caller at a time."""

@@ -1,5 +1,7 @@
 """The one path from a file's bytes to its outcome."""
 
+import copy
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -10,10 +12,14 @@ from memewarden.errors import UnreadableImage
 from memewarden.models.bundle import Bundle
 from memewarden.models.encoders import Encoders
 from memewarden.models.explainer import Acts, Explainer
+from memewarden.models.heads import Heads
 from memewarden.models.images import decode
 from memewarden.models.runtime import Runtime
+from memewarden.models.sketches import fingerprint
 from memewarden.moderation.assessment import NotScanned, Outcome
 from memewarden.moderation.explanation import Explanation
+from memewarden.moderation.fingerprint import Fingerprint
+from memewarden.moderation.learning import Edition, version_name
 
 
 @dataclass(frozen=True)
@@ -23,6 +29,7 @@ class Judgement:
     outcome: Outcome
     frame: Image.Image | None = None
     features: bytes | None = None
+    fingerprint: Fingerprint | None = None
 
 
 class Judge:
@@ -30,8 +37,8 @@ class Judge:
 
     def __init__(self, bundle: Bundle, encoders: Encoders, runtime: Runtime) -> None:
         self.version = bundle.version
-        self._heads = bundle.heads
-        self._encoders = encoders
+        self.heads, self.encoders = bundle.heads, encoders
+        self._retrained: dict[str, Heads] = {}
         self._explainer = Explainer(bundle, encoders, runtime)
 
     @classmethod
@@ -43,15 +50,32 @@ class Judge:
         encoders.features(Image.new("RGB", (64, 64)))
         return cls(bundle, encoders, Runtime.from_settings(settings))
 
+    def edition(self, edition: Edition, fetch: Callable[[str], bytes]) -> Self:
+        """This judge with a community's versions, less any that was learnt from another model.
+
+        `fetch` gives the weights of shared heads by their digest. The last are kept.
+        """
+        other, shared, own = copy.copy(self), edition.shared, edition.adaptation
+        if shared and shared.base == self.version:
+            if shared.digest not in self._retrained:
+                self._retrained = {shared.digest: self.heads.with_weights(fetch(shared.digest))}
+            other.heads = self._retrained[shared.digest]
+            other.version = version_name(self.version, shared.number)
+        if own and own.base == other.version:
+            other.heads = other.heads.adapted(own)
+            other.version = version_name(other.version, own=edition.number)
+        return other
+
     def judge(self, data: bytes) -> Judgement:
         """Assess an image by its worst frame, or say why it cannot be scanned."""
         try:
             frames = decode(data)
-            features = [self._encoders.features(frame) for frame in frames]
+            features = [self.encoders.features(frame) for frame in frames]
         except UnreadableImage as error:
             return Judgement(NotScanned(reason=str(error)))
-        worst, assessment = self._heads.assess(features)
-        return Judgement(assessment, frames[worst], self._encoders.pack(features[worst]))
+        worst, assessment = self.heads.assess(features)
+        marks = fingerprint(frames, [each.text for each in features])
+        return Judgement(assessment, frames[worst], self.encoders.pack(features[worst]), marks)
 
     def explain(
         self, frame: Image.Image, features: bytes | None, acts: Acts
@@ -61,8 +85,9 @@ class Judge:
         Without features from these encoders the frame is read again, which may raise
         UnreadableImage.
         """
-        known = self._encoders.unpack(features) if features else None
-        return self._explainer.explain(frame, known or self._encoders.features(frame), acts)
+        known = self.encoders.unpack(features) if features else None
+        explainer = self._explainer.over(self.heads)
+        return explainer.explain(frame, known or self.encoders.features(frame), acts)
 
     def warm_explainer(self) -> None:
         """Load the explainer now, downloading GPT-2 the first time. Judging may go on meanwhile."""

@@ -1,8 +1,8 @@
 """What the model found in one image, or why it could not look."""
 
-from typing import Literal, get_args
+from typing import Literal, Self, get_args
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 Target = Literal["undirected", "individual", "community", "organization"]
 Stance = Literal["neutral", "support", "oppose"]
@@ -19,8 +19,26 @@ CLASSES: dict[str, tuple[str, ...]] = {
 }
 
 
+class Precedent(BaseModel):
+    """A moderator's ruling on an earlier copy of an image. An imported one has no case."""
+
+    model_config = ConfigDict(frozen=True)
+
+    hate: bool
+    case_number: int | None
+
+    def __str__(self) -> str:
+        where = f"in case {self.case_number}" if self.case_number else "before"
+        return (
+            f"A moderator ruled {where} that this image is {'hate' if self.hate else 'not hate'}."
+        )
+
+
 class Assessment(BaseModel):
-    """The text of one image and its probabilities on the four aspects."""
+    """The text of one image and its probabilities on the four aspects.
+
+    `unadapted` is the hate score before a community's adaptation, if there was one.
+    """
 
     model_config = ConfigDict(frozen=True)
 
@@ -29,6 +47,20 @@ class Assessment(BaseModel):
     humor: float
     target: dict[Target, float]
     stance: dict[Stance, float]
+    unadapted: float | None = Field(None, exclude_if=lambda score: score is None)
+    precedent: Precedent | None = Field(None, exclude_if=lambda ruling: ruling is None)
+
+    def probabilities(self, aspect: str) -> list[float]:
+        """The probability of each of an aspect's classes."""
+        found = getattr(self, aspect)
+        return list(found.values()) if isinstance(found, dict) else [1 - found, found]
+
+    def bare(self) -> Self:
+        """The scores alone, as they were before a community had its say."""
+        hate = self.hate if self.unadapted is None else self.unadapted
+        return self.model_copy(
+            update={"text": "", "hate": hate, "unadapted": None, "precedent": None}
+        )
 
     @property
     def likeliest_target(self) -> Target:

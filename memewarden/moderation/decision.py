@@ -11,6 +11,8 @@ from memewarden.moderation.post import Post
 
 NOT_SCANNED_RULE = "not-scanned"
 REPORTED_RULE = "reported"
+REPOST_RULE = "repost"
+SECOND_OPINION_RULE = "second-opinion"
 
 _GRAVEST_FIRST = (
     Action.REMOVE,
@@ -40,14 +42,22 @@ class Decision(BaseModel):
 
 
 def decide(policy: Policy, outcome: Outcome, post: Post | None = None) -> Decision:
-    """Return what the first matching rule asks for, whatever the policy's mode."""
+    """Return what the first matching rule asks for, whatever the policy's mode.
+
+    A repost of what was ruled hate has a score of 1, and one of what was cleared is allowed.
+    """
+    precedent = outcome.precedent if isinstance(outcome, Assessment) else None
+    if precedent:
+        if not precedent.hate:
+            return Decision(rule=REPOST_RULE)
+        outcome = outcome.model_copy(update={"hate": 1.0})
     for rule in policy.rules:
         if rule.when.match(outcome, post):
             timeout = (rule.timeout or DEFAULT_TIMEOUT) if Action.TIMEOUT in rule.do else None
             return Decision(actions=rule.do, rule=rule.name, timeout=timeout, flair=rule.flair)
     if isinstance(outcome, NotScanned):
         return Decision(actions=(Action.FLAG,), rule=NOT_SCANNED_RULE)
-    return Decision()
+    return Decision(actions=(Action.FLAG,), rule=REPOST_RULE) if precedent else Decision()
 
 
 def gravest(policy: Policy, outcomes: Sequence[Outcome], post: Post | None = None) -> int:

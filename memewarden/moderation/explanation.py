@@ -25,4 +25,6 @@ class Explanation(BaseModel):
         cause = ", for what looks like a hate symbol" if self.symbol else ""
         themes = ", ".join(self.keywords)
         keywords = f"the keywords are {themes}" if themes else "no keyword held up"
+        if assessment.precedent:
+            return f"{assessment.precedent} {rule}. The model gives {scores}{cause}; {keywords}."
         return f"{rule} at {scores}{cause}; {keywords}."

@@ -82,6 +82,13 @@ class Exemptions(Section):
         )
 
 
+class Learning(Section):
+    """What a community lends to learning, beside its rulings."""
+
+    second_opinions_per_day: Annotated[int, Field(ge=0, le=100)] = 0
+    share: bool = False
+
+
 class Policy(Section):
     """A community's rules, of which the first that matches decides."""
 
@@ -89,12 +96,13 @@ class Policy(Section):
     exempt: Exemptions = Exemptions()
     max_removals_per_hour: Annotated[int, Field(ge=1, le=100_000)] = 20
     hate_reasons: tuple[Word[Name], ...] = ()
+    learning: Learning = Learning()
     rules: tuple[Rule, ...]
 
-    @field_validator("exempt", mode="before")
+    @field_validator("exempt", "learning", mode="before")
     @classmethod
-    def _blank_is_nobody(cls, exempt: object) -> object:
-        return exempt or {}
+    def _blank_is_the_default(cls, section: object) -> object:
+        return section or {}
 
     @field_validator("hate_reasons", mode="before")
     @classmethod

@@ -25,6 +25,7 @@ class Source(StrEnum):
     REVIEW = "review"
     RAID = "raid"
     PLATFORM = "platform"
+    IMPORT = "import"
 
 
 class Appeal(StrEnum):

@@ -6,14 +6,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from memewarden.store.actions import Actions
+from memewarden.store.archive import Archive
 from memewarden.store.backlog import Backlog, Unexplained
 from memewarden.store.cases import Cases
 from memewarden.store.communities import Communities
 from memewarden.store.cursors import Cursors
 from memewarden.store.database import open_database
+from memewarden.store.feedback import Feedback
 from memewarden.store.privacy import Privacy
 from memewarden.store.raids import Raids
 from memewarden.store.reviews import Reviews
+from memewarden.store.versions import Versions
 
 
 @dataclass(frozen=True)
@@ -29,10 +32,13 @@ class Store:
     reviews: Reviews
     raids: Raids
     privacy: Privacy
+    feedback: Feedback
+    versions: Versions
+    archive: Archive
 
 
 @contextmanager
-def open_store(data_dir: Path, key_file: Path) -> Iterator[Store]:
+def open_store(data_dir: Path, key_file: Path, *, may_train: bool = False) -> Iterator[Store]:
     """Open the store, creating or migrating it first, or raise StoreUnavailable."""
     with open_database(data_dir, key_file) as (sessions, cipher):
         yield Store(
@@ -45,4 +51,7 @@ def open_store(data_dir: Path, key_file: Path) -> Iterator[Store]:
             Reviews(sessions, cipher),
             Raids(sessions, cipher),
             Privacy(sessions, cipher),
+            Feedback(sessions, cipher, may_train),
+            Versions(sessions, cipher),
+            Archive(sessions, cipher, may_train),
         )

@@ -7,14 +7,17 @@ from typing import Any, ClassVar, Generic, TypeVar
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from memewarden.moderation.assessment import Outcome
+from memewarden.moderation.assessment import Assessment, Outcome, Precedent
 from memewarden.moderation.explanation import Explanation
+from memewarden.moderation.fingerprint import Fingerprint
 from memewarden.moderation.policy import Policy
 from memewarden.moderation.post import Post
 from memewarden.store.cipher import Cipher
 from memewarden.store.communities import load_community
 from memewarden.store.database import Sessions
-from memewarden.store.records import OUTCOME, read_post
+from memewarden.store.precedents import seal_fingerprint
+from memewarden.store.records import OUTCOME, read_outcome, read_post
+from memewarden.store.requests import note_model
 from memewarden.store.schema import BacklogRow, CommunityRow, UnexplainedRow, now
 from memewarden.store.steps import touch
 
@@ -28,6 +31,7 @@ class Ticket:
     image_id: int
     case_id: str
     failures: int
+    community_id: int
 
 
 @dataclass(frozen=True)
@@ -47,7 +51,10 @@ class _Line(ABC, Generic[R]):
             while len(rows) < limit and (row := self._next(session)):
                 row.admitted = True
                 rows.append(row)
-            return [Ticket(row.image_id, row.image.case_id, row.failures) for row in rows]
+            return [
+                Ticket(row.image_id, row.image.case_id, row.failures, row.community_id)
+                for row in rows
+            ]
 
     def count_failure(self, ticket: Ticket) -> None:
         """Note that one more job for this image has failed."""
@@ -85,6 +92,7 @@ class Backlog(_Line[BacklogRow]):
         *,
         evidence: bytes | None = None,
         features: bytes | None = None,
+        fingerprint: Fingerprint | None = None,
         model_version: str | None = None,
     ) -> None:
         """Record an image's outcome, and delete its original."""
@@ -93,9 +101,13 @@ class Backlog(_Line[BacklogRow]):
                 image = row.image
                 image.outcome = self.cipher.seal(OUTCOME.dump_json(outcome))
                 # An image that is settled already was ruled on while it waited.
-                image.evidence = None if image.settled else self.cipher.seal_if_any(evidence)
+                if not image.settled:
+                    image.evidence = self.cipher.seal_if_any(evidence)
+                    image.fingerprint = seal_fingerprint(self.cipher, fingerprint)
                 image.features = self.cipher.seal_if_any(features)
                 image.model_version, image.judged_at = model_version, now()
+                if model_version and isinstance(outcome, Assessment) and outcome.unadapted is None:
+                    note_model(session, row.community_id, model_version)
                 session.delete(row)
 
     def _next(self, session: Session) -> BacklogRow | None:
@@ -116,17 +128,21 @@ class Unexplained(_Line[UnexplainedRow]):
 
     table = UnexplainedRow
 
-    def read(self, ticket: Ticket) -> tuple[bytes, bytes | None, Policy, Post] | None:
-        """Return the evidence, its features, its community's policy and its post."""
+    def read(
+        self, ticket: Ticket
+    ) -> tuple[bytes, bytes | None, Policy, Post, Precedent | None] | None:
+        """Return the evidence, its features, its community's policy, its post and its precedent."""
         with self.sessions.begin() as session:
             row = self._row(session, ticket)
             if not (row and row.image.evidence):
                 return None
+            found = read_outcome(self.cipher, row.image)
             return (
                 self.cipher.unseal(row.image.evidence),
                 self.cipher.unseal_if_any(row.image.features),
                 load_community(session, row.community_id).policy,
                 read_post(self.cipher, row.image.case),
+                found.precedent if isinstance(found, Assessment) else None,
             )
 
     def finish(

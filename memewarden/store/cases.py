@@ -9,7 +9,7 @@ from datetime import timedelta
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session, selectinload
 
-from memewarden.moderation.assessment import NotScanned
+from memewarden.moderation.assessment import Assessment, NotScanned
 from memewarden.moderation.case import Case, FollowUp, StepState
 from memewarden.moderation.community import Community
 from memewarden.moderation.decision import decide
@@ -24,7 +24,16 @@ from memewarden.store.settling import settle
 
 # Emoji and raids repeat one file. Short, so that a new model soon has its say.
 REUSE_FOR = timedelta(hours=1)
-_REUSED = ("outcome", "evidence", "features", "explanation", "boxed", "model_version", "judged_at")
+_REUSED = (
+    "outcome",
+    "evidence",
+    "features",
+    "fingerprint",
+    "explanation",
+    "boxed",
+    "model_version",
+    "judged_at",
+)
 _WITHDRAWAL = (FollowUp.RELEASE, FollowUp.ACQUIT)
 
 
@@ -142,12 +151,18 @@ class Cases:
             session.add(BacklogRow(image=row, community_id=community.id, original=original))
 
     def _would_act(self, community: Community, post: Post, case: CaseRow, image: ImageRow) -> bool:
-        decision = decide(community.policy, read_outcome(self.cipher, image), post)
-        return bool(case.reported_by or decision.actions)
+        found = read_outcome(self.cipher, image)
+        # Without its fingerprint, the ruling that allowed it could not be found again.
+        was_excused = isinstance(found, Assessment) and found.precedent
+        return bool(
+            case.reported_by or was_excused or decide(community.policy, found, post).actions
+        )
 
 
 def _judged_twin(session: Session, community: Community, digest: str) -> ImageRow | None:
     same = select(ImageRow).filter_by(digest=digest, purged=False)
-    fresh = same.where(ImageRow.judged_at > now() - REUSE_FOR, ImageRow.model_version.is_not(None))
+    since = now() - REUSE_FOR
+    since = max(since, session.get_one(CommunityRow, community.id).learnt_at or since)
+    fresh = same.where(ImageRow.judged_at > since, ImageRow.model_version.is_not(None))
     here = fresh.join(CaseRow).filter_by(community_id=community.id)
     return session.scalar(here.order_by(ImageRow.id.desc()).limit(1))

@@ -7,6 +7,7 @@ from sqlalchemy import delete, func, select, update
 from sqlalchemy.orm import Session
 
 from memewarden.config.presets import DEFAULT_PRESET, preset_text
+from memewarden.errors import Refused
 from memewarden.moderation.community import Community, Options, PolicyVersion
 from memewarden.moderation.policy import Action, parse_policy
 from memewarden.store.database import Sessions
@@ -129,6 +130,16 @@ class Communities:
         with self.sessions.begin() as session:
             row = _find(session, platform, external_id)
             return load_community(session, row.id) if row and row.review_channel else None
+
+    def named(self, name: str) -> Community:
+        """Return a community by a name such as discord:123, or raise Refused with the names."""
+        with self.sessions.begin() as session:
+            rows = session.scalars(select(CommunityRow))
+            known = {row.name.lower(): row.id for row in rows if row.review_channel}
+            if name.lower() not in known:
+                names = ", ".join(known) or "none"
+                raise Refused(f'No community is named "{name}". Those that are set up: {names}.')
+            return load_community(session, known[name.lower()])
 
     def tally(self, community: Community) -> Tally:
         """Count what has been done in a community, and what waits."""

@@ -14,7 +14,9 @@ from memewarden.moderation.policy import Action
 from memewarden.moderation.review import ERASED
 from memewarden.store.cipher import Cipher
 from memewarden.store.database import Sessions, scrub
+from memewarden.store.precedents import forget_image
 from memewarden.store.records import OUTCOME, read_outcome
+from memewarden.store.requests import delete_rulings
 from memewarden.store.reviews import reviewable
 from memewarden.store.schema import (
     BacklogRow,
@@ -68,7 +70,7 @@ class Privacy:
         own = (CaseRow.community_id == community.id) & (CaseRow.author_id == member)
         here = {"community_id": community.id}
         with self._deleting() as session:
-            session.execute(delete(RulingRow).filter_by(**here, author_id=member))
+            delete_rulings(session, community.id, author_id=member)
             count = _delete_cases(session, own, "was erased")
             rulings = update(RulingRow).filter_by(**here, moderator_id=member)
             session.execute(rulings.values(moderator_id=ERASED))
@@ -84,9 +86,11 @@ class Privacy:
     def erase_post(self, community: Community, post_id: str) -> None:
         """Delete a post's case. A ruling on it keeps its labels, but not whose post it was."""
         own = (CaseRow.community_id == community.id) & (CaseRow.post_id == post_id)
-        rulings = update(RulingRow).where(RulingRow.case_id.in_(select(CaseRow.id).where(own)))
+        rulings = select(RulingRow).where(RulingRow.case_id.in_(select(CaseRow.id).where(own)))
         with self._deleting() as session:
-            session.execute(rulings.values(author_id=ERASED))
+            for ruling in session.scalars(rulings).all():
+                ruling.author_id = ERASED
+                forget_image(session, ruling)
             _delete_cases(session, own, "was erased")
 
     def posts_held(self, platform: str) -> list[tuple[str, str]]:
@@ -110,6 +114,10 @@ class Privacy:
             here = twins.join(CaseRow).filter_by(community_id=case.community_id)
             for image in {*case.images, *session.scalars(here)}:
                 self._destroy(session, image)
+            on_them = RulingRow.digest.in_(digests - {None}) | (RulingRow.case_id == case.id)
+            rulings = select(RulingRow).filter_by(community_id=case.community_id).where(on_them)
+            for ruling in session.scalars(rulings).all():
+                forget_image(session, ruling)
             ensure(case, Action.REMOVE)
 
     def _destroy(self, session: Session, image: ImageRow) -> None:
@@ -122,6 +130,7 @@ class Privacy:
         image.outcome = self.cipher.seal(OUTCOME.dump_json(wordless))
         image.name = self.cipher.seal(b"")
         image.evidence = image.boxed = image.features = image.explanation = None
+        image.fingerprint = None
         image.purged = True
         for table in (BacklogRow, UnexplainedRow):
             session.execute(delete(table).filter_by(image_id=image.id))

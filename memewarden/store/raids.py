@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session, selectinload
 
 from memewarden.moderation.assessment import Assessment
 from memewarden.moderation.case import StepState
+from memewarden.moderation.decision import SECOND_OPINION_RULE
 from memewarden.moderation.policy import Action
 from memewarden.moderation.post import Post
 from memewarden.store.cipher import Cipher
@@ -60,7 +61,8 @@ class Raids:
         with self.sessions.begin() as session:
             case = session.get(CaseRow, case_id)
             if case and case.folded is None:
-                raid = None if case.late or case.reported_by else _raid_for(session, case)
+                is_apart = case.late or case.reported_by or case.rule == SECOND_OPINION_RULE
+                raid = None if is_apart else _raid_for(session, case)
                 case.folded = raid is not None
                 if raid:
                     raid.cases.append(case)
@@ -131,7 +133,7 @@ def _raid_for(session: Session, case: CaseRow) -> RaidRow | None:
     carded = select(CaseRow).filter_by(
         community_id=case.community_id, flagged=True, folded=False, raid_id=None
     )
-    live = carded.filter_by(late=False, reported_by=None)
+    live = carded.filter_by(late=False, reported_by=None).where(CaseRow.rule != SECOND_OPINION_RULE)
     near = CaseRow.created_at.between(
         case.created_at - STARTS_WITHIN, case.created_at + STARTS_WITHIN
     )

@@ -68,7 +68,7 @@ def read_case(session: Session, cipher: Cipher, case: CaseRow) -> Case:
         steps=steps,
         review=_read_review(session, cipher, case),
         awaits_keywords=bool(session.get(UnexplainedRow, case.images[case.deciding_position].id)),
-        earlier_confirmed=tuple(sorted(set(session.scalars(earlier)) - {case.number})),
+        earlier_confirmed=tuple(sorted(set(session.scalars(earlier)) - {case.number, 0})),
     )
 
 

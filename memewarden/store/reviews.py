@@ -5,12 +5,15 @@ from dataclasses import dataclass
 from sqlalchemy.orm import Session
 
 from memewarden.errors import Refused
+from memewarden.moderation.assessment import Assessment
 from memewarden.moderation.case import FollowUp, StepState
 from memewarden.moderation.policy import Action
 from memewarden.moderation.review import Appeal, Labels, Resolution, Source
 from memewarden.store.cipher import Cipher
 from memewarden.store.database import Sessions
-from memewarden.store.records import ruling_on
+from memewarden.store.precedents import read_fingerprint, remember
+from memewarden.store.records import read_outcome, ruling_on
+from memewarden.store.requests import note_ruling
 from memewarden.store.schema import CaseRow, RulingRow, now
 from memewarden.store.steps import (
     call_off,
@@ -48,7 +51,7 @@ class Reviews:
             if source == Source.RAID and (case.appeal or step_of(case, FollowUp.ACQUIT)):
                 raise Refused("That case was appealed or withdrawn, so it needs a look of its own.")
             resolution = Resolution.CONFIRMED if hate else Resolution.CLEARED
-            _resolve(session, case, resolution, moderator, source)
+            _resolve(session, self.cipher, case, resolution, moderator, source)
             if hate:
                 _convict(case)
             else:
@@ -61,14 +64,15 @@ class Reviews:
         """
         with self.sessions.begin() as session:
             if case := session.get(CaseRow, case_id):
-                _resolve(session, case, resolution, moderator, Source.PLATFORM)
+                _resolve(session, self.cipher, case, resolution, moderator, Source.PLATFORM)
                 call_off(case, OVERRULED)
 
     def correct(self, case_id: str, moderator: str, labels: Labels) -> None:
         """Put some of an image's aspects right, without settling its case, or raise Refused."""
         with self.sessions.begin() as session:
             case = reviewable(session, case_id, moderator)
-            _label(session, case, moderator, Source.REVIEW, labels.model_dump(exclude_none=True))
+            given = labels.model_dump(exclude_none=True)
+            _label(session, self.cipher, case, moderator, Source.REVIEW, given)
             touch(case)
 
     def undo(self, case_id: str, moderator: str) -> None:
@@ -77,8 +81,7 @@ class Reviews:
             case = reviewable(session, case_id, moderator)
             if not (case.resolution or is_in_force(case)):
                 raise Refused("There is nothing to undo in that case.")
-            if ruling := ruling_on(session, case):
-                session.delete(ruling)
+            _unlabel(session, case)
             case.resolution = case.resolved_by = None
             _acquit(case)
             touch(case)
@@ -126,7 +129,12 @@ def _appealable(session: Session, case_id: str, author: str) -> CaseRow:
 
 
 def _resolve(
-    session: Session, case: CaseRow, resolution: Resolution, moderator: str, source: Source
+    session: Session,
+    cipher: Cipher,
+    case: CaseRow,
+    resolution: Resolution,
+    moderator: str,
+    source: Source,
 ) -> None:
     case.resolution, case.resolved_by = resolution, moderator
     # Clearing a card says nothing of an image that an edit has added, and the card did not show.
@@ -134,29 +142,47 @@ def _resolve(
         for image in case.images:
             image.settled = True
     if resolution in _MEANS_HATE:
-        _label(session, case, moderator, source, {"hate": _MEANS_HATE[resolution]})
-    elif ruling := ruling_on(session, case):
-        session.delete(ruling)
+        _label(session, cipher, case, moderator, source, {"hate": _MEANS_HATE[resolution]})
+    else:
+        _unlabel(session, case)
     touch(case)
 
 
 def _label(
-    session: Session, case: CaseRow, moderator: str, source: Source, labels: dict[str, object]
+    session: Session,
+    cipher: Cipher,
+    case: CaseRow,
+    moderator: str,
+    source: Source,
+    labels: dict[str, object],
 ) -> None:
     if case.number is None or case.deciding_position is None:
         return
+    image = case.images[case.deciding_position]
     ruling = ruling_on(session, case) or RulingRow(
         community_id=case.community_id,
         case_id=case.id,
         case_number=case.number,
         position=case.deciding_position,
-        digest=case.images[case.deciding_position].digest,
+        digest=image.digest,
         author_id=case.author_id,
     )
-    ruling.moderator_id, ruling.source, ruling.ruled_at = moderator, source, now()
+    # Whoever ruled on hate answers for the ruling, though a colleague corrects another aspect.
+    if "hate" in labels or ruling.hate is None:
+        ruling.moderator_id, ruling.source, ruling.ruled_at = moderator, source, now()
     for aspect, label in labels.items():
         setattr(ruling, aspect, label)
     session.add(ruling)
+    if isinstance(found := read_outcome(cipher, image), Assessment):
+        marks = read_fingerprint(cipher, image.fingerprint)
+        remember(session, cipher, ruling, marks, found, image.model_version)
+    note_ruling(session, case.community)
+
+
+def _unlabel(session: Session, case: CaseRow) -> None:
+    if ruling := ruling_on(session, case):
+        session.delete(ruling)
+        note_ruling(session, case.community)
 
 
 def _convict(case: CaseRow) -> None:

@@ -91,6 +91,17 @@ class CommunityRow(Row):
     posts_scanned: Mapped[int] = mapped_column(BigInteger, default=0)
     posts_flagged: Mapped[int] = mapped_column(BigInteger, default=0)
 
+    # When a ruling or a version last changed what becomes of its images.
+    learnt_at: Mapped[datetime | None]
+    # Set while it waits to be trained; `training_asked` if a person wanted that.
+    train_as_of: Mapped[datetime | None]
+    training_asked: Mapped[bool] = mapped_column(default=False)
+
+    @property
+    def name(self) -> str:
+        """What the operator calls it."""
+        return f"{self.platform}:{self.external_id}"
+
 
 class CursorRow(Row):
     """How far an adapter has read. One that covers a whole platform has "" for its community."""
@@ -212,6 +223,7 @@ class ImageRow(Row):
     features: Mapped[Sealed | None] = mapped_column(deferred=True)
     explanation: Mapped[Sealed | None]
     boxed: Mapped[Sealed | None] = mapped_column(deferred=True)
+    fingerprint: Mapped[Sealed | None] = mapped_column(deferred=True)
 
     case: Mapped[CaseRow] = relationship(back_populates="images")
 
@@ -263,12 +275,18 @@ class ActionRow(Row):
 
 
 class RulingRow(Row):
-    """A moderator's labels for one image. It outlives its case, and holds no picture or text."""
+    """A moderator's labels for one image. It outlives its case; an imported one has number 0.
+
+    `found` holds the scores that the model named `base` gave. Only where training is permitted
+    does it keep text, features and evidence.
+    """
 
     __tablename__ = "rulings"
     __table_args__ = (
         UniqueConstraint("case_id", "position"),
         Index(None, "community_id", "author_id"),
+        Index(None, "community_id", "digest"),
+        Index(None, "community_id", "ruled_at"),
     )
 
     id: Mapped[RowId]
@@ -286,6 +304,49 @@ class RulingRow(Row):
     target: Mapped[str | None]
     stance: Mapped[str | None]
     humor: Mapped[bool | None]
+
+    base: Mapped[str | None]
+    found: Mapped[Sealed | None]
+    fingerprint: Mapped[Sealed | None] = mapped_column(deferred=True)
+    text: Mapped[Sealed | None] = mapped_column(deferred=True)
+    features: Mapped[Sealed | None] = mapped_column(deferred=True)
+    evidence: Mapped[Sealed | None] = mapped_column(deferred=True)
+
+
+class RulingKeyRow(Row):
+    """One key of a ruling's fingerprint, by which a repost finds it."""
+
+    __tablename__ = "ruling_keys"
+    __table_args__ = ({"sqlite_with_rowid": False},)
+
+    community_id: Mapped[int] = mapped_column(Serial, primary_key=True)
+    key: Mapped[int] = mapped_column(primary_key=True)
+    ruling_id: Mapped[int] = mapped_column(owned_by("rulings.id"), primary_key=True, index=True)
+
+
+class VersionRow(Row):
+    """One run of training, on the rulings as of a moment, over the model named `base`.
+
+    With no community it is the installation's, and `sources` names those that it learnt from.
+    """
+
+    __tablename__ = "versions"
+    # Cases record a version's number, so none is used twice.
+    __table_args__ = ({"sqlite_autoincrement": True},)
+
+    id: Mapped[RowId]
+    community_id: Mapped[int | None] = mapped_column(owned_by("communities.id"), index=True)
+    state: Mapped[str]
+    base: Mapped[str]
+    digest: Mapped[str]
+    created_at: Mapped[datetime] = mapped_column(default=now)
+    as_of: Mapped[datetime]
+    sources: Mapped[list[str]] = mapped_column(JSON, default=list)
+    report: Mapped[dict[str, Any]] = mapped_column(JSON)
+    untold: Mapped[bool] = mapped_column(default=False)
+    weights: Mapped[Sealed | None] = mapped_column(deferred=True)
+
+    community: Mapped[CommunityRow | None] = relationship()
 
 
 class RetiredCardRow(Row):

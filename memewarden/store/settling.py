@@ -2,12 +2,21 @@
 
 from sqlalchemy.orm import Session
 
+from memewarden.moderation.assessment import Assessment
 from memewarden.moderation.case import FollowUp, StepState
-from memewarden.moderation.decision import REPORTED_RULE, Decision, decide, gravest
+from memewarden.moderation.decision import (
+    REPORTED_RULE,
+    SECOND_OPINION_RULE,
+    Decision,
+    decide,
+    gravest,
+)
 from memewarden.moderation.policy import Action
 from memewarden.store.cipher import Cipher
 from memewarden.store.communities import load_community
-from memewarden.store.records import read_outcome, read_post
+from memewarden.store.precedents import find_precedent, read_fingerprint
+from memewarden.store.records import OUTCOME, read_outcome, read_post
+from memewarden.store.sampling import wants_second_opinion
 from memewarden.store.schema import CaseRow, ImageRow, UnexplainedRow, now
 from memewarden.store.steps import (
     IN_SHADOW,
@@ -26,6 +35,8 @@ def settle(session: Session, cipher: Cipher, case: CaseRow) -> None:
     community, post = load_community(session, case.community_id), read_post(cipher, case)
     policy, is_first = community.policy, case.deciding_position is None
     fresh = [image for image in case.images if not image.settled]
+    for image in fresh:
+        _recall(session, cipher, image)
     under_review = case.flagged and not case.resolution
     standing = [case.images[case.deciding_position or 0]] if under_review else []
     # With no rivals, a moderator ruled on the post before it was judged.
@@ -34,15 +45,20 @@ def settle(session: Session, cipher: Cipher, case: CaseRow) -> None:
     index = gravest(policy, outcomes, post)
     winner = rivals[index]
     decision = decide(policy, outcomes[index], post) if winner in fresh else Decision()
-    reported = bool(is_first and fresh and case.reported_by)
-    if reported:
-        decision = Decision(actions=(Action.FLAG,), rule=REPORTED_RULE)
+    asked = None
+    if is_first and fresh and case.reported_by:
+        asked = REPORTED_RULE
+    elif is_first and winner.evidence and not decision.rule:
+        is_wanted = wants_second_opinion(session, community, post, outcomes[index])
+        asked = SECOND_OPINION_RULE if is_wanted else None
+    if asked:
+        decision = Decision(actions=(Action.FLAG,), rule=asked)
 
     if is_first or decision.actions:
         case.state = "closed" if is_first else case.state
         case.policy_id, case.decided_at = community.policy_id, now()
         case.deciding_position, case.rule = winner.position, decision.rule
-        case.shadow = policy.mode == "shadow" and not reported
+        case.shadow = policy.mode == "shadow" and not asked
         case.flagged = bool(decision.actions)
     if decision.actions:
         _order(session, case, decision)
@@ -50,8 +66,18 @@ def settle(session: Session, cipher: Cipher, case: CaseRow) -> None:
     for image, outcome in zip(rivals, outcomes, strict=True):
         drew = decision if image is winner else decide(policy, outcome, post)
         if not (drew.actions or image in standing):
-            image.evidence = image.boxed = None
+            image.evidence = image.boxed = image.fingerprint = None
         image.settled = True
+
+
+def _recall(session: Session, cipher: Cipher, image: ImageRow) -> None:
+    """Add to an image's outcome the ruling on an earlier copy of it, as that now stands."""
+    if isinstance(found := read_outcome(cipher, image), Assessment):
+        marks = read_fingerprint(cipher, image.fingerprint)
+        precedent = find_precedent(session, cipher, image.case.community_id, image.digest, marks)
+        if precedent != found.precedent:
+            recalled = found.model_copy(update={"precedent": precedent})
+            image.outcome = cipher.seal(OUTCOME.dump_json(recalled))
 
 
 def _order(session: Session, case: CaseRow, decision: Decision) -> None:

@@ -22,8 +22,7 @@ class Result:
 
     def probabilities(self, aspect: str) -> list[float]:
         """The probability of each of an aspect's classes."""
-        found = getattr(self.assessment, aspect)
-        return list(found.values()) if isinstance(found, dict) else [1 - found, found]
+        return self.assessment.probabilities(aspect)
 
 
 def score(heads: Heads, samples: Sequence[Sample], policy: Policy) -> list[Result]:

@@ -15,18 +15,19 @@ FOLDER_LABELS = {"harmless": 0, "hateful": 1}
 
 def read_table(path: Path) -> list[Example]:
     """Read a CSV or JSON Lines file with an `image` or `text` column, and one for each label."""
+    return parse_rows(path, partial(parse_example, path.parent), "image", "text")
 
-    def parse(origin: str, row: Row) -> Example:
-        return _example(
-            origin,
-            image=_image(path.parent, str(row["image"])) if row.get("image") else None,
-            text=str(row["text"]) if "text" in row else None,
-            labels={"humor": row.get("humour", ""), **row},
-            split=str(row.get("split", "")),
-            group=str(row.get("group") or row.get("kind") or ""),
-        )
 
-    return parse_rows(path, parse, "image", "text")
+def parse_example(folder: Path, origin: str, row: Row) -> Example:
+    """Read one row of a table that is in a folder, or raise ValueError."""
+    return _example(
+        origin,
+        image=_image(folder, str(row["image"])) if row.get("image") else None,
+        text=str(row["text"]) if "text" in row else None,
+        labels={"humor": row.get("humour", ""), **row},
+        split=str(row.get("split", "")),
+        group=str(row.get("group") or row.get("kind") or ""),
+    )
 
 
 def read_folders(root: Path) -> list[Example]:

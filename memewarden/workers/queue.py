@@ -1,7 +1,7 @@
 """The one RQ queue, as the bot and the workers both see it."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from enum import Enum, auto
 from typing import TypeVar
@@ -13,15 +13,17 @@ from rq.job import Job, JobStatus
 from rq.utils import as_text
 
 from memewarden.errors import QueueUnavailable
-from memewarden.moderation.assessment import Outcome
+from memewarden.moderation.assessment import Outcome, Precedent
 from memewarden.moderation.decision import Decision
 from memewarden.moderation.explanation import Explanation
+from memewarden.moderation.fingerprint import Fingerprint
+from memewarden.moderation.learning import AS_SHIPPED, Course, Edition
 from memewarden.moderation.policy import Policy
 from memewarden.moderation.post import Post
 
 log = logging.getLogger(__name__)
 
-JUDGE, EXPLAIN = "judge", "explain"
+JUDGE, EXPLAIN, TRAIN = "judge", "explain", "train"
 REPLY_SECONDS = 60
 JOB_TIMEOUT_SECONDS = 180
 # Whatever the bot does not come back for is gone from Redis after this long.
@@ -43,6 +45,7 @@ class Result(_Message):
     decision: Decision
     evidence: bytes | None
     features: bytes | None = None
+    fingerprint: Fingerprint | None = None
     model_version: str
 
 
@@ -59,9 +62,10 @@ class Subject(_Message):
     features: bytes | None
     policy: Policy
     post: Post | None
+    precedent: Precedent | None = None
 
 
-M = TypeVar("M", bound=_Message)
+M = TypeVar("M", bound=BaseModel)
 
 
 class NoResult(Enum):
@@ -96,9 +100,17 @@ class JobQueue:
         self.connection = connection
         self.rq = Queue("memewarden", connection=connection, serializer="json")
 
-    def submit(self, job_id: str, image: bytes, policy: Policy, *, urgent: bool = False) -> None:
+    def submit(
+        self,
+        job_id: str,
+        image: bytes,
+        policy: Policy,
+        edition: Edition = AS_SHIPPED,
+        *,
+        urgent: bool = False,
+    ) -> None:
         """Queue an image to be judged. An urgent job goes ahead of all that wait."""
-        self._enqueue(JUDGE, job_id, image, policy, urgent)
+        self._enqueue(JUDGE, job_id, image, [policy, edition], urgent)
 
     def submit_explanation(
         self,
@@ -107,13 +119,25 @@ class JobQueue:
         features: bytes | None,
         policy: Policy,
         post: Post | None,
+        precedent: Precedent | None = None,
+        edition: Edition = AS_SHIPPED,
         *,
         urgent: bool = False,
     ) -> None:
         """Queue a judged image to be explained."""
         nameless = post and post.model_copy(update=dict.fromkeys(_NAMES, ""))
-        subject = Subject(features=features, policy=policy, post=nameless)
-        self._enqueue(EXPLAIN, job_id, evidence, subject, urgent)
+        subject = Subject(features=features, policy=policy, post=nameless, precedent=precedent)
+        self._enqueue(EXPLAIN, job_id, evidence, [subject, edition], urgent)
+
+    def submit_training(self, job_id: str, course: Course) -> None:
+        """Queue a community to be trained."""
+        self._enqueue(TRAIN, job_id, course.model_dump_json().encode(), [], urgent=False)
+
+    def offer_heads(self, digest: str, read: Callable[[], bytes | None]) -> None:
+        """Keep retrained heads in Redis for as long as a job queued now can need them."""
+        key, seconds = heads_key(digest), KEEP_SECONDS + JOB_TIMEOUT_SECONDS
+        if not self.connection.expire(key, seconds) and (weights := read()):
+            self.connection.set(key, weights, ex=seconds)
 
     def check(self, job_id: str, kind: type[M]) -> M | NoResult:
         """Return a job's result, or the reason why it has none."""
@@ -174,7 +198,7 @@ class JobQueue:
                 )
 
     def _enqueue(
-        self, name: str, job_id: str, image: bytes, about: BaseModel, urgent: bool
+        self, name: str, job_id: str, image: bytes, about: list[BaseModel], urgent: bool
     ) -> None:
         key = _image_key(job_id)
         if not urgent:
@@ -182,7 +206,7 @@ class JobQueue:
         self.connection.set(key, image, ex=KEEP_SECONDS + JOB_TIMEOUT_SECONDS)
         self.rq.enqueue_call(
             name,
-            args=(key, about.model_dump_json()),
+            args=(key, *(each.model_dump_json() for each in about)),
             job_id=job_id,
             description=name,
             at_front=urgent,
@@ -199,6 +223,11 @@ class JobQueue:
         [(_, holders)] = self.connection.pubsub_numsub(_hold_channel(job.id))
         worker_key = f"{Worker.redis_worker_namespace_prefix}{job.worker_name}"
         return bool(holders and self.connection.exists(worker_key))
+
+
+def heads_key(digest: str) -> str:
+    """Where a worker finds retrained heads."""
+    return f"memewarden:heads:{digest}"
 
 
 def _image_key(job_id: str) -> str:

@@ -4,7 +4,7 @@ import faulthandler
 import logging
 import threading
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import TYPE_CHECKING
 
 from redis import Redis
@@ -12,7 +12,9 @@ from rq import Queue, SimpleWorker
 from rq.job import Job
 
 from memewarden.models.images import decode, reduced_copy
+from memewarden.moderation.assessment import Assessment
 from memewarden.moderation.decision import decide
+from memewarden.moderation.learning import AS_SHIPPED, Course, Edition
 from memewarden.moderation.policy import Policy
 from memewarden.samples import HARMLESS, png
 from memewarden.workers.queue import (
@@ -20,14 +22,17 @@ from memewarden.workers.queue import (
     JOB_TIMEOUT_SECONDS,
     JUDGE,
     NOT_YET,
+    TRAIN,
     Explained,
     JobQueue,
     Result,
     Subject,
+    heads_key,
 )
 
 if TYPE_CHECKING:
     from memewarden.models.judge import Judge
+    from memewarden.training.guard import Guard
 
 log = logging.getLogger(__name__)
 
@@ -36,8 +41,11 @@ MAINTENANCE_SECONDS = 60
 WARMING_PAUSE_SECONDS = 0.5
 
 
-def judge_image(judge: "Judge", connection: Redis, image_key: str, policy: str) -> str:
+def judge_image(
+    judge: "Judge", connection: Redis, image_key: str, policy: str, edition: str
+) -> str:
     """Judge the image under a key, and return the Result as JSON."""
+    judge = _for_community(judge, connection, Edition.model_validate_json(edition))
     judgement = judge.judge(_fetch(connection, image_key))
     return Result(
         outcome=judgement.outcome,
@@ -45,20 +53,48 @@ def judge_image(judge: "Judge", connection: Redis, image_key: str, policy: str) 
         # The bot has the last word, so it may want evidence that this decision does not.
         evidence=judgement.frame and reduced_copy(judgement.frame),
         features=judgement.features,
+        fingerprint=judgement.fingerprint,
         model_version=judge.version,
     ).model_dump_json()
 
 
-def explain_image(judge: "Judge", connection: Redis, image_key: str, about: str) -> str:
+def explain_image(
+    judge: "Judge", connection: Redis, image_key: str, about: str, edition: str
+) -> str:
     """Explain the evidence under a key, and return what was Explained as JSON."""
     subject = Subject.model_validate_json(about)
     [frame] = decode(_fetch(connection, image_key))
-    explanation, boxed = judge.explain(
-        frame,
-        subject.features,
-        lambda assessment: bool(decide(subject.policy, assessment, subject.post).actions),
-    )
+    judge = _for_community(judge, connection, Edition.model_validate_json(edition))
+
+    def acts(assessment: Assessment) -> bool:
+        ruled = assessment.model_copy(update={"precedent": subject.precedent})
+        return bool(decide(subject.policy, ruled, subject.post).actions)
+
+    explanation, boxed = judge.explain(frame, subject.features, acts)
     return Explained(explanation=explanation, boxed=reduced_copy(boxed)).model_dump_json()
+
+
+def train_community(judge: "Judge", connection: Redis, course_key: str) -> str:
+    """Follow the course under a key, and return what was Learnt as JSON."""
+    from memewarden.training.adapting import Pupil
+
+    course = Course.model_validate_json(_fetch(connection, course_key))
+    base = _for_community(judge, connection, Edition(shared=course.edition.shared))
+    pupil = Pupil(base.version, base.heads, base.encoders.unpack, _guard(judge))
+    return pupil.learn(course).model_dump_json()
+
+
+@cache
+def _guard(judge: "Judge") -> "Guard":
+    from memewarden.training.guard import Guard
+
+    return Guard.encode(judge.encoders)
+
+
+def _for_community(judge: "Judge", connection: Redis, edition: Edition) -> "Judge":
+    if edition == AS_SHIPPED:
+        return judge
+    return judge.edition(edition, lambda digest: _fetch(connection, heads_key(digest)))
 
 
 def _warm(judge: "Judge") -> None:
@@ -104,6 +140,7 @@ def work(connection: Redis, judge: "Judge") -> None:
     handlers: dict[str, Callable[..., str]] = {
         JUDGE: partial(judge_image, judge, connection),
         EXPLAIN: explain_once_warm,
+        TRAIN: partial(train_community, judge, connection),
     }
 
     class HandledJob(Job):

@@ -11,10 +11,12 @@ from types import SimpleNamespace
 from PIL import Image, PngImagePlugin
 
 from memewarden.errors import ModelUnavailable
+from memewarden.models.sketches import fingerprint
 from memewarden.moderation.assessment import Assessment, NotScanned
 from memewarden.moderation.explanation import Explanation
 
 KEYWORDS = ("contempt", "outsiders")
+PLAIN = (64, 64)
 BOX_COLOUR = (255, 0, 0)
 
 
@@ -28,7 +30,7 @@ def assessment(hate, text=""):
     )
 
 
-def picture(hate=0.0, *, text="", colour="grey", fault=None):
+def picture(hate=0.0, *, text="", colour="grey", fault=None, showing=None):
     """Return a PNG that the fake judge gives this score, or on which it has this fault.
 
     The faults are raise, break, die and hang while judging, and unexplained while explaining.
@@ -37,7 +39,7 @@ def picture(hate=0.0, *, text="", colour="grey", fault=None):
     notes = PngImagePlugin.PngInfo()
     notes.add_text("script", json.dumps({"hate": hate, "text": text, "fault": fault}, default=str))
     file = io.BytesIO()
-    Image.new("RGB", (64, 64), colour).save(file, "PNG", pnginfo=notes)
+    (showing or Image.new("RGB", PLAIN, colour)).save(file, "PNG", pnginfo=notes)
     return file.getvalue()
 
 
@@ -62,7 +64,7 @@ class Judge:
             frame = image.convert("RGB")
         except OSError:
             outcome = NotScanned(reason="the file is damaged")
-            return SimpleNamespace(outcome=outcome, frame=None, features=None)
+            return SimpleNamespace(outcome=outcome, frame=None, features=None, fingerprint=None)
         script = json.loads(image.info.get("script", "{}"))
         self.broken |= script.get("fault") == "break"
         match "raise" if self.broken else script.get("fault"):
@@ -73,7 +75,10 @@ class Judge:
             case "hang":
                 time.sleep(300)
         outcome = assessment(script.get("hate", 0.0), script.get("text", ""))
-        return SimpleNamespace(outcome=outcome, frame=frame, features=json.dumps(script).encode())
+        # Plain pictures differ only in their scripts, which a fingerprint cannot see.
+        marks = fingerprint([frame], [outcome.text]) if frame.size != PLAIN else None
+        features = json.dumps(script).encode()
+        return SimpleNamespace(outcome=outcome, frame=frame, features=features, fingerprint=marks)
 
     def warm_explainer(self):
         if gate := os.environ.get("EXPLAINER_FAILS_AFTER"):

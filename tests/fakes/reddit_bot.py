@@ -41,7 +41,7 @@ class SteppedBot:
             self.store = stack.enter_context(open_store(settings.data_dir, settings.key_file))
             queue = JobQueue(stack.enter_context(connect(self.redis_url)))
             session = await stack.enter_async_context(aiohttp.ClientSession())
-            services = Services(settings, self.store, session, Explainer(queue))
+            services = Services(settings, self.store, session, Explainer(self.store, queue))
             self.adapter = await stack.enter_async_context(connect_reddit(services))
             self._stack = stack.pop_all()
         self.scheduler = Scheduler(self.store, queue)

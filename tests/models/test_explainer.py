@@ -36,7 +36,7 @@ def model(real_judge):
 
 @pytest.fixture(scope="module")
 def subject(real_judge):
-    encoders = real_judge._encoders
+    encoders = real_judge.encoders
     features = encoders.unpack(real_judge.judge(png(HATEFUL)).features)
     passage = encoders.text.passages(features.text)[0]
     return Subject(passage, features.tiles[0], features.passages[0], True, lambda _: True)
@@ -120,7 +120,7 @@ def test_no_group_is_guessed_from_a_picture(real_judge, model, looks, caption, o
     vocabulary = model.vocabulary
     # No photograph could be more like the word than the word's own embedding.
     image = vocabulary.clip[vocabulary.words.index(looks)] + vocabulary.mean_picture
-    text = real_judge._encoders.text.encode_passage(caption)
+    text = real_judge.encoders.text.encode_passage(caption)
     retrieval = Retrieval(model, Subject(caption, image, text, offensive, lambda _: True))
     for filters in (Filters(), Filters(top_k=None)):
         assert "group" not in {model.spec.vocabulary[one] for one in retrieval.keywords(filters)}
@@ -152,7 +152,7 @@ def test_a_model_on_other_encoders_gets_boxes_but_no_keywords(tmp_path, real_jud
     Bundle(other, shipped.heads).save(tmp_path)
     runtime = real_judge._explainer._runtime
     explanation, box = explain(
-        Judge(Bundle.load(tmp_path), real_judge._encoders, runtime), png(HATEFUL)
+        Judge(Bundle.load(tmp_path), real_judge.encoders, runtime), png(HATEFUL)
     )
     assert explanation.keywords == ()
     assert box is not None

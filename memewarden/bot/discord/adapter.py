@@ -13,7 +13,9 @@ from memewarden.bot.discord.notices import notice
 from memewarden.bot.discord.outbox import Letter, Outbox
 from memewarden.errors import ActionMoot, ActionRefused
 from memewarden.moderation.case import Case, FollowUp, Task
+from memewarden.moderation.community import Community
 from memewarden.moderation.policy import Action
+from memewarden.store.versions import Version
 
 REFUSALS = (400, 403, 404)
 # What Discord's error codes mean for each kind of call.
@@ -82,6 +84,13 @@ class DiscordAdapter(Adapter):
                 with _refusals(TELLING):
                     return await self._tell(task, case)
         return None
+
+    async def announce(self, community: Community, version: Version) -> None:
+        words = version.report.summary(version.number)
+        letter = Letter(discord.Embed(title="Learning from your rulings", description=words))
+        channel, mark = int(community.review_channel), f"version-{version.number}"
+        with _refusals(REVIEWING):
+            await self._outbox.send_once(channel, letter, mark, tried_at=None)
 
     async def refresh(self, case: Case) -> None:
         with _refusals(REVIEWING):

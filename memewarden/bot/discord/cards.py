@@ -11,6 +11,7 @@ from memewarden.bot.discord.outbox import Letter
 from memewarden.bot.discord.text import block, inline, person, some
 from memewarden.moderation.assessment import NotScanned
 from memewarden.moderation.case import Case, FollowUp, StepState, Task
+from memewarden.moderation.decision import SECOND_OPINION_RULE
 from memewarden.moderation.policy import Action
 from memewarden.moderation.review import Appeal, Resolution
 from memewarden.moderation.vocabulary import spell
@@ -108,6 +109,8 @@ def _heading(case: Case) -> tuple[str, Colour]:
         return "Removal failed", Colour.red()
     if case.has(Action.REMOVE, StepState.DONE):
         return "Post removed", Colour.red()
+    if case.verdict.decision.rule == SECOND_OPINION_RULE:
+        return "Second opinion, please", Colour.light_grey()
     if case.verdict.shadow:
         return "Shadow mode: nothing was touched", Colour.light_grey()
     if isinstance(case.deciding_image.outcome, NotScanned):

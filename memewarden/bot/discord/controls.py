@@ -27,6 +27,7 @@ class Verb(StrEnum):
     PRIVATE_CHANNELS = "private-channels"
     SAVE_POLICY = "save-policy"
     ERASE = "erase"
+    WITHDRAW = "withdraw"
 
     def id(self, subject: object = "") -> str:
         """Return the id of a control that does this to a subject."""

@@ -23,7 +23,8 @@ def describe(
         embed.description = f"Nobody has looked at this image:\n{block(outcome.reason)}"
         return
     quoted = decision.model_copy(update={"rule": decision.rule and inline(decision.rule)})
-    embed.description = explanation.sentence(outcome, quoted) if explanation else why_not
+    unexplained = f"{outcome.precedent or ''} {why_not}".strip()
+    embed.description = explanation.sentence(outcome, quoted) if explanation else unexplained
     if outcome.text:
         embed.add_field(name="Text in the image", value=block(outcome.text, 500), inline=False)
     if explanation and explanation.words:
@@ -41,8 +42,9 @@ def pictures(picture: bytes | None, community: Community) -> list[File]:
 
 def _scores(found: Assessment) -> str:
     target, stance = found.likeliest_target, found.likeliest_stance
+    learnt = "" if found.unadapted is None else f" ({found.unadapted:.0%} before your rulings)"
     return (
-        f"Hate **{found.hate:.0%}** · Humor {found.humor:.0%}\n"
+        f"Hate **{found.hate:.0%}**{learnt} · Humor {found.humor:.0%}\n"
         f"Target, if hateful: {target} ({found.target[target]:.0%})\n"
         f"Stance toward LGBTQ+: {stance} ({found.stance[stance]:.0%})"
     )

@@ -22,7 +22,7 @@ from memewarden.bot.reddit.explain import ExplainRequests
 from memewarden.bot.reddit.feeds import Feed, Listing, T
 from memewarden.bot.reddit.joining import Joining
 from memewarden.bot.reddit.memory import Memory
-from memewarden.bot.reddit.modmail import Modmail
+from memewarden.bot.reddit.modmail import Letter, Modmail
 from memewarden.bot.reddit.payloads import LogEntry
 from memewarden.bot.reddit.roster import Roster
 from memewarden.bot.reddit.rulings import Rulings
@@ -30,6 +30,8 @@ from memewarden.bot.reddit.scanner import Scanner
 from memewarden.bot.reddit.wiki import Wiki
 from memewarden.errors import MemewardenError
 from memewarden.moderation.case import Case, Task
+from memewarden.moderation.community import Community
+from memewarden.store.versions import Version
 from memewarden.workers.lifetime import race
 
 log = logging.getLogger(__name__)
@@ -118,7 +120,7 @@ class RedditAdapter(Adapter):
 
         mod_log, intake = feed(feeds.MOD_LOG, follow_log), Intake(services.store, downloader)
         scanner = Scanner(client, memory, roster, intake, additions, mod_log.work)
-        self._client = client
+        self._client, self._modmail = client, modmail
         self._actions = Actions(client, memory, roster, modmail, additions)
         self.duties = [
             Duty("joining", Joining(memory, roster, wiki, modmail).step),
@@ -139,6 +141,11 @@ class RedditAdapter(Adapter):
 
     async def perform(self, task: Task, case: Case) -> None:
         await self._actions.perform(task, case)
+
+    async def announce(self, community: Community, version: Version) -> None:
+        subject = f"Learning from your rulings: version {version.number}"
+        letter = Letter("learning", subject, version.report.summary(version.number))
+        await self._modmail.tell(str(version.owner).partition(":")[2], letter)
 
     async def _keep_up(self, duty: Duty) -> None:
         while True:

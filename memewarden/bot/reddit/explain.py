@@ -155,7 +155,7 @@ class ExplainRequests:
         for image in images.ready + images.awaited:
             content = await self.downloader.image(image)
             if isinstance(content, bytes):
-                findings.append((await self.explainer.image(content, policy, post), image.name))
+                findings.append((await self.explainer.image(content, community, post), image.name))
             elif content:
                 findings.append((Finding(content, decide(policy, content, post)), image.name))
         if not findings:

@@ -3,6 +3,7 @@
 from memewarden.bot.reddit.text import plain, shorten
 from memewarden.moderation.assessment import NotScanned
 from memewarden.moderation.case import Case, StepState
+from memewarden.moderation.decision import SECOND_OPINION_RULE
 from memewarden.moderation.policy import Action
 
 REPORT_LIMIT = 100
@@ -14,7 +15,13 @@ def summary(case: Case) -> str:
     where = f" in {image.name}" if image.name else ""
     if isinstance(image.outcome, NotScanned):
         return shorten(f"{_fate(case)}Not scanned{where}: {image.outcome.reason}", REPORT_LIMIT)
-    text, joint = f"{_fate(case)}Hate {image.outcome.hate:.0%}{where}", ": "
+    precedent = image.outcome.precedent
+    found = (
+        "Repost of confirmed hate"
+        if precedent and precedent.hate
+        else f"Hate {image.outcome.hate:.0%}"
+    )
+    text, joint = f"{_fate(case)}{found}{where}", ": "
     if explanation := image.explanation:
         symbol = ["hate symbol"] if explanation.symbol else []
         for keyword in map(plain, (*symbol, *explanation.keywords)):
@@ -47,6 +54,8 @@ def _fate(case: Case) -> str:
     removal = case.steps.get(Action.REMOVE)
     if case.verdict.shadow:
         return "Shadow, would remove. " if removal else "Shadow. "
+    if case.verdict.decision.rule == SECOND_OPINION_RULE:
+        return "Second opinion, please. "
     if removal is None or removal.state == StepState.PENDING:
         return ""
     return "Removed. " if removal.state == StepState.DONE else "Not removed. "

@@ -7,21 +7,24 @@ import discord
 from discord import app_commands
 
 from memewarden.bot.discord.client import Client
-from memewarden.bot.discord.commands import appeals, explain, policy, review, server
+from memewarden.bot.discord.commands import appeals, explain, learning, policy, review, server
 from memewarden.bot.discord.commands.replies import Interaction, reply
 from memewarden.bot.discord.text import block
 from memewarden.errors import InvalidPolicy, MemewardenError
 
 log = logging.getLogger(__name__)
 
-CONTROLS = appeals.CONTROLS | policy.CONTROLS | review.CONTROLS | server.CONTROLS
+CONTROLS = (
+    appeals.CONTROLS | learning.CONTROLS | policy.CONTROLS | review.CONTROLS | server.CONTROLS
+)
 TOO_LATE = 10062
 
 
 def install(client: Client) -> None:
     """Give a client the commands, and have it answer buttons, menus and forms."""
-    for command in (*server.COMMANDS, *policy.COMMANDS, *review.COMMANDS, *explain.COMMANDS):
-        client.tree.add_command(command)
+    for module in (server, policy, review, explain, learning):
+        for command in module.COMMANDS:
+            client.tree.add_command(command)
     client.tree.error(on_command_error)
     client.event(on_interaction)
 

@@ -151,7 +151,7 @@ async def _explain_images(caller: Caller, images: Sequence[Attachment], post: Po
             finding = Finding(data, decide(policy, data, post))
         else:
             _take_turn(caller)
-            finding = await client.explainer.image(data, policy, post)
+            finding = await client.explainer.image(data, caller.community, post)
         await _answer(caller, "Explanation", image.name, finding)
         explained += 1
     if not explained:

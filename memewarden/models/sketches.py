@@ -1,0 +1,45 @@
+"""Take an image's fingerprint."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from PIL import Image
+
+from memewarden.models.wording import normalise
+from memewarden.moderation.fingerprint import SIDE, Fingerprint, Mark
+
+# The image's own margin can lie inside a border that was added.
+BORDERS = 2
+# Of 255 levels: how far compression takes a border from its shade.
+RINGING = 40
+
+
+def fingerprint(frames: Sequence[Image.Image], texts: Sequence[str]) -> Fingerprint:
+    """Return the fingerprint of an image's frames, given the text of each."""
+    return Fingerprint(marks=tuple(map(Mark.of, map(_sketches, frames), map(normalise, texts))))
+
+
+def _sketches(frame: Image.Image) -> list[bytes]:
+    views = [frame.convert("L")]
+    while len(views) <= BORDERS and (inside := _inside_border(views[-1])):
+        views.append(inside)
+    return [view.resize((SIDE, SIDE), Image.Resampling.BILINEAR).tobytes() for view in views]
+
+
+def _inside_border(grey: Image.Image) -> Image.Image | None:
+    """Cut from each side the lines that are all of its outermost shade, if there are any."""
+    pixels = np.asarray(grey)
+    (left, right), (top, bottom) = _margins(pixels.T), _margins(pixels)
+    box = left, top, grey.width - right, grey.height - bottom
+    is_picture = min(box[2] - left, box[3] - top) >= SIDE
+    return grey.crop(box) if is_picture and any((left, right, top, bottom)) else None
+
+
+def _margins(lines: np.ndarray) -> tuple[int, int]:
+    darkest, lightest = lines.min(1), lines.max(1)
+
+    def is_plain(edge: int) -> np.ndarray:
+        shade = np.median(lines[edge])
+        return (darkest >= shade - RINGING) & (lightest <= shade + RINGING)
+
+    return int(is_plain(0).argmin()), int(is_plain(-1)[::-1].argmin())

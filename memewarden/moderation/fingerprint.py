@@ -1,0 +1,123 @@
+"""Tell a repost of an image from another meme on the same template."""
+
+import zlib
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import groupby, product
+from typing import Annotated, Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field
+
+SIDE = 48
+# Of the images that share a key with one, those that share most are compared with it.
+CANDIDATES = 12
+
+# Of 255 levels. Compression and resizing stay below this; a changed word does not.
+SAME_SHADE = 4
+# Cutting a border off can miss by this share of a cell.
+SLIP = 0.2
+# A new word of five letters brings this many new triples in a row. A misreading seldom does.
+NEW_WORD = 7
+# OCR reads mirrored text as nonsense, of about the same length.
+STRAY_LETTERS = 8
+
+# Mirroring a picture leaves its even frequencies across as they are.
+_WAVES = np.cos(np.outer(np.arange(17), np.arange(SIDE) + 0.5) * np.pi / SIDE)
+_DOWN, _ACROSS = _WAVES[1:], _WAVES[:16:2]
+
+Sketch = Annotated[bytes, Field(min_length=SIDE**2, max_length=SIDE**2)]
+
+
+class Mark(BaseModel):
+    """One frame: grey sketches with and without its borders, and hashes of its letters."""
+
+    model_config = ConfigDict(frozen=True, ser_json_bytes="base64", val_json_bytes="base64")
+
+    sketches: tuple[Sketch, ...] = Field(min_length=1)
+    triples: tuple[int, ...]
+
+    @classmethod
+    def of(cls, sketches: Sequence[bytes], text: str) -> Self:
+        """Mark a frame, given the normalised text that was read in it."""
+        letters = "".join(filter(str.isalnum, text))
+        triples = (letters[start : start + 3] for start in range(len(letters) - 2))
+        hashes = tuple(zlib.crc32(triple.encode()) & 0xFFFF for triple in triples)
+        return cls(sketches=tuple(sketches), triples=hashes)
+
+    def repeats(self, ruled: Self) -> bool:
+        """Whether this is that frame, perhaps resized, recompressed, mirrored or bordered."""
+        pairs = list(product(self.greys(), ruled.greys()))
+        if any(_alike(new, old) for new, old in pairs) and not self._adds_words_to(ruled):
+            return True
+        is_no_longer = len(self.triples) <= len(ruled.triples) + STRAY_LETTERS
+        # A picture that is its own mirror image gets no second chance.
+        return is_no_longer and any(
+            _alike(new[:, ::-1], old) and not _alike(new, old) for new, old in pairs
+        )
+
+    def greys(self) -> list[np.ndarray]:
+        """The sketches as arrays, (SIDE, SIDE)."""
+        return [np.frombuffer(one, np.uint8).reshape(SIDE, SIDE) * 1.0 for one in self.sketches]
+
+    def _adds_words_to(self, ruled: Self) -> bool:
+        """Whether a word is new, even in print too small to change a sketch."""
+        runs = groupby(self.triples, set(ruled.triples).__contains__)
+        return any(not known and len(list(run)) >= NEW_WORD for known, run in runs)
+
+
+class Fingerprint(BaseModel):
+    """An image, by each frame that was judged."""
+
+    model_config = ConfigDict(frozen=True)
+
+    marks: tuple[Mark, ...] = Field(min_length=1)
+
+    @cached_property
+    def keys(self) -> frozenset[int]:
+        """Short perceptual hashes. A repost shares most of them, and a stranger hardly any."""
+        signs = (_DOWN @ grey @ _ACROSS.T > 0 for grey in self.marks[0].greys())
+        bands = (np.packbits(each).view(">u2").tolist() for each in signs)
+        return frozenset(place << 16 | band for each in bands for place, band in enumerate(each))
+
+    def repeats(self, ruled: Self) -> bool:
+        """Whether this is a repost of that image, in every frame."""
+        return len(self.marks) == len(ruled.marks) and all(
+            map(Mark.repeats, self.marks, ruled.marks)
+        )
+
+
+def families(images: Sequence[tuple[str | None, Fingerprint | None]]) -> list[int]:
+    """Number each image, given by its file's hash and fingerprint, so that reposts are alike."""
+    numbers: list[int] = []
+    holders: dict[int | str, list[int]] = defaultdict(list)
+    for place, (digest, new) in enumerate(images):
+        names = [*(new.keys if new else ()), *([digest] if digest else ())]
+        kin = {place}
+        alike = Counter(each for name in names for each in holders[name])
+        same = holders[digest][:1] if digest else []
+        for other in (*same, *(each for each, _ in alike.most_common(CANDIDATES))):
+            same_file, old = images[other]
+            if numbers[other] not in kin and (
+                (digest and digest == same_file)
+                or (new and old and (new.repeats(old) or old.repeats(new)))
+            ):
+                kin.add(numbers[other])
+        numbers.append(place)
+        if len(kin) > 1:
+            numbers = [min(kin) if number in kin else number for number in numbers]
+        for name in names:
+            holders[name].append(place)
+    return numbers
+
+
+def _alike(new: np.ndarray, old: np.ndarray) -> bool:
+    """Whether no cell differs by more than compression and a slight shift can account for."""
+    difference = np.abs(new - old)
+    if difference.mean() > 2 * SAME_SHADE:
+        return False
+    edged = np.pad((new + old) / 2, 1, mode="edge")
+    around = np.stack([edged[:-2, 1:-1], edged[2:, 1:-1], edged[1:-1, :-2], edged[1:-1, 2:]])
+    steepness = np.abs(around - edged[1:-1, 1:-1]).max(0)
+    return bool((difference <= SAME_SHADE + SLIP * steepness).all())

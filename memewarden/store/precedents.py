@@ -1,0 +1,75 @@
+"""Find the ruling that a community has already made on an image."""
+
+from sqlalchemy import delete, func, insert, select
+from sqlalchemy.orm import Session
+
+from memewarden.moderation.assessment import Assessment, Precedent
+from memewarden.moderation.fingerprint import CANDIDATES, Fingerprint
+from memewarden.moderation.learning import base_of
+from memewarden.store.cipher import Cipher
+from memewarden.store.schema import RulingKeyRow, RulingRow
+
+
+def find_precedent(
+    session: Session,
+    cipher: Cipher,
+    community_id: int,
+    digest: str | None,
+    fingerprint: Fingerprint | None,
+) -> Precedent | None:
+    """Return the latest ruling on this file, or on an image of which this is a repost."""
+    alike = (
+        select(RulingKeyRow.ruling_id)
+        .filter_by(community_id=community_id)
+        .where(RulingKeyRow.key.in_(fingerprint.keys if fingerprint else ()))
+        .group_by(RulingKeyRow.ruling_id)
+        .order_by(func.count().desc(), RulingKeyRow.ruling_id.desc())
+        .limit(CANDIDATES)
+    )
+    same = select(RulingRow.id).filter_by(community_id=community_id, digest=digest or "")
+    candidates = (
+        select(RulingRow.hate, RulingRow.case_number, RulingRow.digest, RulingRow.fingerprint)
+        .where(RulingRow.id.in_(alike) | RulingRow.id.in_(same), RulingRow.hate.is_not(None))
+        .order_by(RulingRow.ruled_at.desc())
+    )
+    for hate, number, ruled_file, sealed in session.execute(candidates).all():
+        ruled = read_fingerprint(cipher, sealed)
+        if (digest and digest == ruled_file) or (
+            fingerprint and ruled and fingerprint.repeats(ruled)
+        ):
+            return Precedent(hate=bool(hate), case_number=number or None)
+    return None
+
+
+def remember(
+    session: Session,
+    cipher: Cipher,
+    ruling: RulingRow,
+    fingerprint: Fingerprint | None,
+    found: Assessment,
+    version: str | None,
+) -> None:
+    """Keep with a ruling what finds its reposts, and the scores that it is a ruling on."""
+    ruling.found = cipher.seal(found.bare().model_dump_json().encode())
+    ruling.base = base_of(version or "")
+    if fingerprint and not ruling.fingerprint:
+        ruling.fingerprint = seal_fingerprint(cipher, fingerprint)
+        session.flush()
+        owner = {"community_id": ruling.community_id, "ruling_id": ruling.id}
+        session.execute(insert(RulingKeyRow), [owner | {"key": key} for key in fingerprint.keys])
+
+
+def forget_image(session: Session, ruling: RulingRow) -> None:
+    """Destroy all that a ruling holds of its picture and text. Its labels and scores stay."""
+    ruling.fingerprint = ruling.evidence = ruling.features = ruling.text = None
+    session.execute(delete(RulingKeyRow).filter_by(ruling_id=ruling.id))
+
+
+def seal_fingerprint(cipher: Cipher, fingerprint: Fingerprint | None) -> bytes | None:
+    """Encrypt a fingerprint that may be missing."""
+    return cipher.seal(fingerprint.model_dump_json().encode()) if fingerprint else None
+
+
+def read_fingerprint(cipher: Cipher, sealed: bytes | None) -> Fingerprint | None:
+    """Decrypt a fingerprint that may be missing."""
+    return Fingerprint.model_validate_json(cipher.unseal(sealed)) if sealed else None
