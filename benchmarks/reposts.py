@@ -1,0 +1,170 @@
+"""Whether altered reposts inherit a ruling, whether other captions do, and how fast it is."""
+
+import random
+import textwrap
+import time
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont, ImageOps
+from sqlalchemy import insert
+
+from benchmarks.accuracy import EVERYDAY, Bench
+from benchmarks.community import new_community
+from memewarden.config.settings import Settings
+from memewarden.models.images import decode
+from memewarden.models.judge import Judge
+from memewarden.models.ocr import text_of
+from memewarden.models.runtime import Runtime
+from memewarden.models.sketches import fingerprint
+from memewarden.moderation.community import Community
+from memewarden.moderation.fingerprint import Fingerprint, Mark
+from memewarden.samples import encode
+from memewarden.store import Store
+from memewarden.store.precedents import seal_fingerprint
+from memewarden.store.schema import RulingKeyRow, RulingRow, now
+from memewarden.training.features import frames_of
+from memewarden.training.progress import progress
+
+RULED_OF_EACH_SET = 40
+# On each template, so many captions are ruled on, and each comes back changed in two ways.
+TEMPLATES, CAPTIONS = 25, 10
+RULINGS_HELD = 100_000
+VERDICTS_TIMED = 20
+
+Alteration = Callable[[Image.Image, random.Random], Image.Image]
+ALTERATIONS: dict[str, Alteration] = {
+    "resized": lambda image, rng: ImageOps.scale(image, rng.choice([0.6, 0.75, 0.9, 1.25, 1.6])),
+    "recompressed": lambda image, rng: _as_jpeg(image, rng.randint(30, 80)),
+    "mirrored": lambda image, _: ImageOps.mirror(image),
+    "bordered": lambda image, rng: ImageOps.expand(
+        image, rng.randint(5, 60), rng.choice(["white", "black", "red"])
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Rulings:
+    """A community's rulings, written in bulk and looked up as the bot does."""
+
+    store: Store
+    community: Community
+
+    def add(self, fingerprints: Sequence[Fingerprint], first: int) -> None:
+        """Rule on images, in cases numbered from `first`."""
+        feedback, owner = self.store.feedback, {"community_id": self.community.id}
+        common = dict.fromkeys(["author_id", "moderator_id", "source"], "1") | owner
+        common |= {"position": 0, "ruled_at": now(), "hate": True}
+        numbered = list(enumerate(fingerprints, first))
+        rulings = [
+            common
+            | {"id": n, "case_number": n, "fingerprint": seal_fingerprint(feedback.cipher, one)}
+            for n, one in numbered
+        ]
+        keys = [owner | {"ruling_id": n, "key": key} for n, one in numbered for key in one.keys]
+        with feedback.sessions.begin() as session:
+            session.execute(insert(RulingRow.__table__), rulings)
+            session.execute(insert(RulingKeyRow.__table__), keys)
+
+    def matches(self, image: Fingerprint) -> bool:
+        """Whether an image inherits a ruling."""
+        return bool(self.store.feedback.precedent(self.community, None, image))
+
+
+def measure(bench: Bench, tables: Sequence[Path]) -> dict[str, float]:
+    """Return the figures. Every match is looked for among RULINGS_HELD rulings."""
+    rng, encoders = random.Random(0), bench.extractor.encoders
+
+    def mark(image: Image.Image) -> Fingerprint:
+        return fingerprint([image], [text_of(encoders.reader.read(image))])
+
+    examples = [bench.examples(table, "table", drawn=False) for table in tables]
+    chosen = [one for each in examples for one in rng.sample(each, RULED_OF_EACH_SET)]
+    originals = [frames_of(example)[0] for example in chosen]
+    altered = defaultdict(list)
+    for image in progress(originals, "Altering memes"):
+        for name, alter in ALTERATIONS.items():
+            altered[name].append(mark(_as_jpeg(alter(image, rng), 90)))
+    templates = [
+        e for e in bench.examples(EVERYDAY, "table", drawn=False) if e.group == "meme-template"
+    ]
+    texts = {" ".join(e.text.lower().split()) for each in examples for e in each if e.text}
+    captions = sorted(text for text in texts if text.isascii() and 4 <= len(text.split()) <= 20)
+    rng.shuffle(captions)
+    ruled, changed = list(map(mark, originals)), []
+    for number in progress(range(TEMPLATES * CAPTIONS), "Captioning templates"):
+        template = frames_of(templates[number // CAPTIONS % len(templates)])[0]
+        caption, other = captions[number], rng.choice(captions[TEMPLATES * CAPTIONS :])
+        ruled.append(mark(_captioned(template, caption)))
+        changed += [
+            mark(_captioned(template, t)) for t in (other, _one_word_off(caption, other, rng))
+        ]
+
+    with new_community(may_train=False) as (store, community):
+        rulings = Rulings(store, community)
+        rulings.add(ruled, 1)
+        for first in progress(range(len(ruled), RULINGS_HELD, 5000), "Filling the store"):
+            count = min(5000, RULINGS_HELD - first)
+            rulings.add([_blend(ruled[: len(originals)], rng) for _ in range(count)], first + 1)
+        start = time.process_time()
+        found = {name: [rulings.matches(one) for one in each] for name, each in altered.items()}
+        wrong = sum(map(rulings.matches, changed))
+        match_ms = (
+            1000 * (time.process_time() - start) / (len(changed) + len(found) * len(originals))
+        )
+
+    judge = Judge(bench.bundle, encoders, Runtime.from_settings(Settings()))
+    first, *files = (
+        example.image.read_bytes() for example in chosen[:: len(chosen) // VERDICTS_TIMED]
+    )
+    judge.judge(first)
+    start = time.process_time()
+    for data in files:
+        judge.judge(data)
+    verdict_ms = 1000 * (time.process_time() - start) / len(files)
+    return {
+        "reposts_recognised": 100 * float(np.mean(list(found.values()))),
+        **{f"{name}_recognised": 100 * float(np.mean(hits)) for name, hits in found.items()},
+        "templates_matched": wrong,
+        "templates_tried": len(changed),
+        "match_ms": match_ms,
+        "verdict_ms": verdict_ms,
+        "match_share_of_verdict": 100 * match_ms / verdict_ms,
+    }
+
+
+def _as_jpeg(image: Image.Image, quality: int) -> Image.Image:
+    return decode(encode(image, "JPEG", quality=quality))[0]
+
+
+def _captioned(template: Image.Image, caption: str) -> Image.Image:
+    """Write on a template, always at one size and in one place."""
+    image, size = template.copy(), template.width // 20
+    ImageDraw.Draw(image).multiline_text(
+        (image.width / 2, size / 2),
+        textwrap.fill(caption, 34),
+        font=ImageFont.load_default(size),
+        anchor="ma",
+        align="center",
+        stroke_width=2,
+        stroke_fill="black",
+    )
+    return image
+
+
+def _one_word_off(caption: str, other: str, rng: random.Random) -> str:
+    """The caption with one word swapped for one of another's."""
+    words = caption.split()
+    place = rng.randrange(len(words))
+    words[place] = rng.choice([word for word in other.split() if word != words[place]])
+    return " ".join(words)
+
+
+def _blend(images: Sequence[Fingerprint], rng: random.Random) -> Fingerprint:
+    """A stranger with the look of a meme: two sketches, shifted and averaged."""
+    one, other = (rng.choice(images).marks[0].greys()[0] for _ in range(2))
+    shifted = np.roll(one, rng.randrange(-8, 9), 0) + np.roll(other, rng.randrange(-8, 9), 1)
+    return Fingerprint(marks=(Mark.of([(shifted / 2).astype(np.uint8).tobytes()], ""),))
