@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageOps
 
 from memewarden.models.wording import normalise
 from memewarden.moderation.fingerprint import SIDE, Fingerprint, Mark
@@ -23,7 +23,12 @@ def _sketches(frame: Image.Image) -> list[bytes]:
     views = [frame.convert("L")]
     while len(views) <= BORDERS and (inside := _inside_border(views[-1])):
         views.append(inside)
-    return [view.resize((SIDE, SIDE), Image.Resampling.BILINEAR).tobytes() for view in views]
+    # Where a border is of the picture's own shade, only its even width tells where it ends.
+    pixels = np.asarray(views[0])
+    if len(views) > 1 and (width := min(*_margins(pixels), *_margins(pixels.T))):
+        views.append(ImageOps.crop(views[0], width))
+    small = (view.resize((SIDE, SIDE), Image.Resampling.BILINEAR).tobytes() for view in views)
+    return list(dict.fromkeys(small))
 
 
 def _inside_border(grey: Image.Image) -> Image.Image | None:

@@ -14,8 +14,8 @@ SIDE = 48
 # Of the images that share a key with one, those that share most are compared with it.
 CANDIDATES = 12
 
-# Of 255 levels. Compression and resizing stay below this; a changed word does not.
-SAME_SHADE = 4
+# Of 255 levels. Most reposts are within the first. Up to the second, the words must agree too.
+SAME, SIMILAR = 2, 6
 # Cutting a border off can miss by this share of a cell.
 SLIP = 0.2
 # A new word of five letters brings this many new triples in a row. A misreading seldom does.
@@ -46,25 +46,29 @@ class Mark(BaseModel):
         hashes = tuple(zlib.crc32(triple.encode()) & 0xFFFF for triple in triples)
         return cls(sketches=tuple(sketches), triples=hashes)
 
-    def repeats(self, ruled: Self) -> bool:
-        """Whether this is that frame, perhaps resized, recompressed, mirrored or bordered."""
+    def repeats(self, ruled: Self, *, cleared: bool) -> bool:
+        """Whether this is that frame, perhaps resized, recompressed, mirrored or bordered.
+
+        Words too faint to change a sketch are most likely misread. They cannot make hate
+        harmless, but they can do the reverse, so they count if the frame was `cleared`.
+        """
         pairs = list(product(self.greys(), ruled.greys()))
-        if any(_alike(new, old) for new, old in pairs) and not self._adds_words_to(ruled):
-            return True
+        distance = min(_distance(new, old) for new, old in pairs)
+        if distance <= SAME:
+            return not (cleared and self._longest_news(ruled) >= NEW_WORD)
+        if distance <= SIMILAR:
+            return not self._longest_news(ruled)
         is_no_longer = len(self.triples) <= len(ruled.triples) + STRAY_LETTERS
-        # A picture that is its own mirror image gets no second chance.
-        return is_no_longer and any(
-            _alike(new[:, ::-1], old) and not _alike(new, old) for new, old in pairs
-        )
+        return is_no_longer and any(_distance(new[:, ::-1], old) <= SIMILAR for new, old in pairs)
 
     def greys(self) -> list[np.ndarray]:
         """The sketches as arrays, (SIDE, SIDE)."""
         return [np.frombuffer(one, np.uint8).reshape(SIDE, SIDE) * 1.0 for one in self.sketches]
 
-    def _adds_words_to(self, ruled: Self) -> bool:
-        """Whether a word is new, even in print too small to change a sketch."""
+    def _longest_news(self, ruled: Self) -> int:
+        """The most triples in a row that the ruled frame lacks."""
         runs = groupby(self.triples, set(ruled.triples).__contains__)
-        return any(not known and len(list(run)) >= NEW_WORD for known, run in runs)
+        return max((len(list(run)) for known, run in runs if not known), default=0)
 
 
 class Fingerprint(BaseModel):
@@ -81,10 +85,11 @@ class Fingerprint(BaseModel):
         bands = (np.packbits(each).view(">u2").tolist() for each in signs)
         return frozenset(place << 16 | band for each in bands for place, band in enumerate(each))
 
-    def repeats(self, ruled: Self) -> bool:
+    def repeats(self, ruled: Self, *, cleared: bool = False) -> bool:
         """Whether this is a repost of that image, in every frame."""
         return len(self.marks) == len(ruled.marks) and all(
-            map(Mark.repeats, self.marks, ruled.marks)
+            new.repeats(old, cleared=cleared)
+            for new, old in zip(self.marks, ruled.marks, strict=True)
         )
 
 
@@ -112,12 +117,12 @@ def families(images: Sequence[tuple[str | None, Fingerprint | None]]) -> list[in
     return numbers
 
 
-def _alike(new: np.ndarray, old: np.ndarray) -> bool:
-    """Whether no cell differs by more than compression and a slight shift can account for."""
+def _distance(new: np.ndarray, old: np.ndarray) -> float:
+    """The most that any cell differs by, beyond what a slight shift can account for."""
     difference = np.abs(new - old)
-    if difference.mean() > 2 * SAME_SHADE:
-        return False
+    if difference.mean() > 2 * SIMILAR:
+        return np.inf
     edged = np.pad((new + old) / 2, 1, mode="edge")
     around = np.stack([edged[:-2, 1:-1], edged[2:, 1:-1], edged[1:-1, :-2], edged[1:-1, 2:]])
     steepness = np.abs(around - edged[1:-1, 1:-1]).max(0)
-    return bool((difference <= SAME_SHADE + SLIP * steepness).all())
+    return float((difference - SLIP * steepness).max())

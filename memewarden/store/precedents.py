@@ -35,7 +35,7 @@ def find_precedent(
     for hate, number, ruled_file, sealed in session.execute(candidates).all():
         ruled = read_fingerprint(cipher, sealed)
         if (digest and digest == ruled_file) or (
-            fingerprint and ruled and fingerprint.repeats(ruled)
+            fingerprint and ruled and fingerprint.repeats(ruled, cleared=not hate)
         ):
             return Precedent(hate=bool(hate), case_number=number or None)
     return None

@@ -38,13 +38,14 @@ def test_alterations_keep_a_repost_and_never_make_one(scale, quality, mirrored, 
 @pytest.mark.parametrize(
     "image", [ORIGINAL, ImageOps.mirror(ORIGINAL)], ids=["upright", "mirrored"]
 )
-def test_words_too_faint_for_the_sketch_still_count(image):
-    assert not mark(image, text=f"{HARMLESS} unless you are foreign").repeats(mark(ORIGINAL))
+def test_words_too_faint_for_the_sketch_still_end_an_approval(image):
+    added = mark(image, text=f"{HARMLESS} unless you are foreign")
+    assert not added.repeats(mark(ORIGINAL), cleared=True)
 
 
 def test_a_misread_letter_or_a_watermark_is_no_new_word():
     read = HARMLESS.replace("Monday", "M0nday") + " imgflip.com"
-    assert mark(ORIGINAL, text=read).repeats(mark(ORIGINAL))
+    assert mark(ORIGINAL, text=read).repeats(mark(ORIGINAL), cleared=True)
 
 
 def test_an_animation_is_a_repost_only_in_every_frame():
