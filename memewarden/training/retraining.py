@@ -28,6 +28,7 @@ class Anchoring:
     epochs: int = 8
     batch_size: int = 32
     learning_rate: float = 1e-4
+    wording_rate: float = 3e-3
     # The share of the way back to the shipped weights that each step takes.
     pull: float = 0.01
     # The weight of giving the shipped answers on replayed pairs.
@@ -70,7 +71,7 @@ def retrain(
 
 
 def _fit(shipped: Heads, table: Table, mask: Tensor, guard: Guard) -> Heads:
-    """Train a copy on some rows. The wording, the symbols and the calibration stay as shipped."""
+    """Train a copy on some rows. The symbols and the calibration stay as shipped."""
     torch.manual_seed(ANCHORING.seed)
     heads = copy.deepcopy(shipped).requires_grad_(False)
     image, text = table.features
@@ -84,10 +85,14 @@ def _fit(shipped: Heads, table: Table, mask: Tensor, guard: Guard) -> Heads:
         rows = (mask & (labels != UNLABELLED)).nonzero()[:, 0]
         if not len(rows):
             continue
-        optimiser = torch.optim.Adam(
-            head.requires_grad_().parameters(), ANCHORING.learning_rate, fused=True
-        )
-        anchors = list(shipped.memeclip[aspect].parameters())
+        groups: list[dict[str, object]] = [{"params": list(head.requires_grad_().parameters())}]
+        if aspect == "hate" and heads.wording is not None:
+            # Where the wording is plainly harmless, it shuts MemeCLIP out until it learns too.
+            wording = list(heads.wording.requires_grad_().parameters())
+            groups.append({"params": wording, "lr": ANCHORING.wording_rate})
+        optimiser = torch.optim.Adam(groups, ANCHORING.learning_rate, fused=True)
+        both = zip(heads.parameters(), shipped.parameters(), strict=True)
+        anchored = [(weight, anchor) for weight, anchor in both if weight.requires_grad]
         epochs = (rows[torch.randperm(len(rows))] for _ in range(ANCHORING.epochs))
         for batch in (batch for epoch in epochs for batch in epoch.split(ANCHORING.batch_size)):
             # Any picture with any text: nobody ruled on such a pair, so its answer must not move.
@@ -100,8 +105,9 @@ def _fit(shipped: Heads, table: Table, mask: Tensor, guard: Guard) -> Heads:
             optimiser.zero_grad()
             (misfit.sum() / table.weights[batch].sum() + ANCHORING.replay * drift).backward()
             optimiser.step()
-            for weight, anchor in zip(head.parameters(), anchors, strict=True):
+            for weight, anchor in anchored:
                 weight.data.lerp_(anchor.data, ANCHORING.pull)
+        heads.requires_grad_(False)
     return heads
 
 

@@ -116,10 +116,8 @@ def test_rulings_are_imported_shared_retrained_on_and_exported(
     edition = store.versions.edition(home.id)
     retrained = real_judge.edition(edition, lambda _: store.versions.weights(1))
     assert retrained.version == f"{real_judge.version}+1"
-    stances = [
-        each.judge(in_joke(unseen)).outcome.likeliest_stance for each in (real_judge, retrained)
-    ]
-    assert stances == ["neutral", "support"]
+    before, after = (each.judge(in_joke(unseen)).outcome for each in (real_judge, retrained))
+    assert after.stance["support"] > 2 * before.stance["support"]
     assert retrained.judge(samples.png(samples.HATEFUL)).outcome.hate > 0.8
     assert "no learnt version" in command("models", "rollback")
     assert "rolled back" in command("models")

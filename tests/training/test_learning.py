@@ -58,8 +58,8 @@ class World:
             held_back=True,
         )
 
-    def on_topic(self, count, **labels):
-        return [self.specimen(3 if n % 2 else -3, hate=bool(n % 2), **labels) for n in range(count)]
+    def on_topic(self, count):
+        return [self.specimen(3 if n % 2 else -3, hate=bool(n % 2)) for n in range(count)]
 
     def learn(self, specimens, edition=AS_SHIPPED, may_train=True):
         given = {"edition": edition, "may_train": may_train, "specimens": specimens}
@@ -158,12 +158,12 @@ def test_the_gate_says_why(held_back, guard, objection):
 
 
 def test_retraining_moves_each_labelled_aspect_and_nothing_else(world):
-    rulings = world.on_topic(60, target="individual", humor=True)
+    others = {"target": "individual", "humor": True}
+    rulings = [world.specimen(0, wording=n % 2 * 4 - 2, hate=n % 2, **others) for n in range(30)]
     frames, before = list(world.frames.values()), world.heads.weights()
     report, new = retrain(world.heads, world.heads, rulings, frames, world.guard, {"a": POLICY})
     assert not report.objection and world.heads.weights() == before
     old = world.heads.state_dict()
     moved = {name for name, value in new.state_dict().items() if not value.equal(old[name])}
-    assert {tuple(name.split(".")[:2]) for name in moved} == {
-        ("memeclip", aspect) for aspect in ("hate", "target", "humor")
-    }
+    parts = {name.removeprefix("memeclip.").split(".")[0] for name in moved}
+    assert parts == {"hate", "wording", "target", "humor"}
