@@ -54,14 +54,19 @@ class Rulings:
     community: Community
 
     def add(self, fingerprints: Sequence[Fingerprint], first: int) -> None:
-        """Rule on images, in cases numbered from `first`."""
+        """Rule on images, in cases numbered from `first`. The odd ones are hate."""
         feedback, owner = self.store.feedback, {"community_id": self.community.id}
         common = dict.fromkeys(["author_id", "moderator_id", "source"], "1") | owner
-        common |= {"position": 0, "ruled_at": now(), "hate": True}
+        common |= {"position": 0, "ruled_at": now()}
         numbered = list(enumerate(fingerprints, first))
         rulings = [
             common
-            | {"id": n, "case_number": n, "fingerprint": seal_fingerprint(feedback.cipher, one)}
+            | {
+                "id": n,
+                "hate": n % 2 == 1,
+                "case_number": n,
+                "fingerprint": seal_fingerprint(feedback.cipher, one),
+            }
             for n, one in numbered
         ]
         keys = [owner | {"ruling_id": n, "key": key} for n, one in numbered for key in one.keys]
@@ -128,6 +133,8 @@ def measure(bench: Bench, tables: Sequence[Path]) -> dict[str, float]:
     return {
         "reposts_recognised": 100 * float(np.mean(list(found.values()))),
         **{f"{name}_recognised": 100 * float(np.mean(hits)) for name, hits in found.items()},
+        "hateful_recognised": 100 * float(np.mean([hits[::2] for hits in found.values()])),
+        "cleared_recognised": 100 * float(np.mean([hits[1::2] for hits in found.values()])),
         "templates_matched": wrong,
         "templates_tried": len(changed),
         "match_ms": match_ms,
