@@ -54,7 +54,7 @@ def test_json_has_a_line_for_each_image_in_a_folder(real_judge, folder):
     assert (hateful["actions"], hateful["rule"], hateful["error"]) == (["flag"], "hate", None)
     assert hateful["hate"] == pytest.approx(real_judge.judge(png(HATEFUL)).outcome.hate)
     assert harmless["keywords"] == []
-    assert "immigrants" in hateful["keywords"]
+    assert {"xenophobia", "dehumanization"} & set(hateful["keywords"])
 
 
 def test_the_action_stands_when_the_explainer_cannot_load(check, folder, monkeypatch, caplog):

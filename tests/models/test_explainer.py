@@ -80,7 +80,7 @@ def test_the_evidence_is_read_again_when_the_features_are_gone_or_stale(real_jud
     copy = Image.open(io.BytesIO(reduced_copy(judgement.frame)))
     features = real_judge.judge(png(HARMLESS)).features.replace(b"rapidocr", b"an old ocr")
     explanation, _ = real_judge.explain(copy, features if stale else None, acts)
-    assert "immigrants" in explanation.keywords
+    assert {"xenophobia", "dehumanization"} & set(explanation.keywords)
 
 
 @pytest.mark.skipif(not shutil.which("tesseract"), reason="Tesseract is not installed")
