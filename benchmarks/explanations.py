@@ -18,7 +18,7 @@ from benchmarks.harness import options, print_json, print_table
 from benchmarks.simulation import Simulation, diversities, resamples
 from benchmarks.speed import plain_design
 from memewarden.config.presets import DEFAULT_PRESET
-from memewarden.config.recipe import Layout
+from memewarden.config.recipe import Layout, SemantifyTraining
 from memewarden.config.settings import Settings
 from memewarden.models.attribution import Part
 from memewarden.models.explainer import Explainer
@@ -75,12 +75,15 @@ def shuffled(example: Example) -> int:
 
 def balanced_samples(bench: Bench) -> list[Sample]:
     """As many allowed images as flagged ones from each source, so that style gives nothing away."""
+    labels = bench.datasets.require(SemantifyTraining.model_fields["labels"].default)
+    taught = set(parse_rows(labels, lambda _, row: row["key"], "key"))
     chosen = []
     for path, layout, drawn, limit in SOURCES:
         if path == IMGFLIP and not bench.datasets.find(path):
             print(f"There is no {path} in the data, so it is left out.")
             continue
-        examples = sorted(bench.examples(path, layout, drawn=drawn), key=shuffled)
+        examples = [e for e in bench.examples(path, layout, drawn=drawn) if e.key not in taught]
+        examples.sort(key=shuffled)
         samples = bench.extractor.extract(examples[:limit], path)
         verdicts = list(zip(samples, bench.score(samples), strict=True))
         flagged = [sample for sample, result in verdicts if result.flagged]
@@ -168,7 +171,9 @@ def shares(subjects: Sequence[Subject], found: Keywords) -> dict[str, float]:
 
     def kept(method: str, among: set[bool]) -> list[bool]:
         pairs = zip(subjects, found[method], strict=True)
-        return [s.keeps_verdict(" ".join(words)) for s, words in pairs if s.offensive in among]
+        return [
+            s.keeps_verdict(" ".join(words)) for s, words in pairs if words and s.offensive in among
+        ]
 
     ours = zip(subjects, found["semantify"], strict=True)
     figures = {

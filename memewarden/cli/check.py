@@ -53,6 +53,8 @@ def check(
         except ModelUnavailable as error:
             log.warning("Going on without keywords. %s", error)
             explaining = False
+        except Exception as error:  # The verdict stands, whatever went wrong in explaining it.
+            log.warning("%r has no keywords: %r", verdict.path, error)
         return verdict
 
     _report(paths, rules, model, elaborate, None if json else print_table)

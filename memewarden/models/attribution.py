@@ -40,7 +40,7 @@ class Part:
     def worst(cls, features: Features, heads: Heads, encoders: Encoders) -> Self:
         """Find the most hateful part of a frame."""
         _, image, text = parts([features])
-        hate, worst = heads.hate(image, text).max(0)
+        hate, worst = heads.scores([features]).max(0)
         tile, passage = divmod(int(worst), len(features.passages))
         meaning = heads.meaning(image, text)[worst].sigmoid()
         return cls(
@@ -61,7 +61,7 @@ def driving_words(part: Part, heads: Heads, encoders: Encoders) -> set[int]:
     words = part.passage.split()
     if part.by_symbol or not words:
         return set()
-    telling = [n for n, word in enumerate(words) if word not in ENGLISH_STOP_WORDS]
+    telling = [n for n, word in enumerate(words) if word.lower() not in ENGLISH_STOP_WORDS]
     places = telling or list(range(len(words)))
     runs = [run.tolist() for run in np.array_split(places, min(len(places), MAX_OCCLUSIONS))]
     shortened = (" ".join(word for n, word in enumerate(words) if n not in run) for run in runs)
@@ -77,7 +77,8 @@ def driving_words(part: Part, heads: Heads, encoders: Encoders) -> set[int]:
 def symbol_region(frame: Image.Image, part: Part, heads: Heads, encoders: Encoders) -> Outline:
     """The crop of the tile that looks most like a symbol, or the whole tile if none does."""
     assert heads.symbols is not None
-    left, top, right, bottom = whole = tiles(*frame.size)[part.tile]
+    # A reduced copy can round to one tile fewer than the frame that was judged.
+    left, top, right, bottom = whole = tiles(*frame.size)[: part.tile + 1][-1]
     width, height = right - left, bottom - top
     corners = [(left + x * width, top + y * height) for x, y in CROP_ORIGINS]
     crops = [

@@ -1,7 +1,7 @@
 """Find words among the lines that OCR read, and draw boxes around them."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
 
 import numpy as np
@@ -17,16 +17,13 @@ _FONT = ImageFont.load_default(40)
 def locate(lines: Sequence[Span], passage: Sequence[str], chosen: Collection[int]) -> list[Span]:
     """Return the chosen words of a passage as they are written in the picture, and their places."""
     written = [word for line in lines for word in _words(line)]
-    # One written word may hold several of the passage's, as "half-witted" does, or none.
-    pieces = [(one, n) for n, word in enumerate(written) for one in normalise(word.text).split()]
-    matcher = SequenceMatcher(
-        None, [normalise(word) for word in passage], [piece for piece, _ in pieces], autojunk=False
-    )
+    read, owners = _pieces(word.text for word in written)
+    sought, places = _pieces(passage)
     numbers = {
-        pieces[there + step][1]
-        for here, there, size in matcher.get_matching_blocks()
+        owners[there + step]
+        for here, there, size in SequenceMatcher(None, sought, read, False).get_matching_blocks()
         for step in range(size)
-        if here + step in chosen
+        if places[here + step] in chosen
     }
     return [written[number] for number in sorted(numbers)]
 
@@ -41,6 +38,12 @@ def draw(picture: Image.Image, outlines: Sequence[Outline]) -> Image.Image:
         for colour, thickness in [("white", width + 2), (COLOUR, width)]:
             pen.line([*corners, *corners[:2]], colour, thickness, joint="curve")
     return boxed
+
+
+def _pieces(words: Iterable[str]) -> tuple[list[str], list[int]]:
+    """Normalised words and the number of the word that each is from; "half-witted" gives two."""
+    pairs = [(piece, n) for n, word in enumerate(words) for piece in normalise(word).split()]
+    return [piece for piece, _ in pairs], [number for _, number in pairs]
 
 
 def _words(line: Span) -> Iterator[Span]:

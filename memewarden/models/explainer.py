@@ -1,6 +1,7 @@
 """Say why the classifier gave an image its verdict."""
 
 import copy
+import time
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
@@ -9,6 +10,7 @@ from typing import Self
 import torch
 from PIL import Image
 
+from memewarden.errors import ModelUnavailable
 from memewarden.models import boxes
 from memewarden.models.attribution import Part, driving_words, symbol_region
 from memewarden.models.bundle import Bundle
@@ -21,6 +23,9 @@ from memewarden.models.semantify import Semantify
 from memewarden.moderation.assessment import Assessment
 from memewarden.moderation.explanation import Explanation
 
+# A download that hangs holds up the images behind it, so a failed one is seldom repeated.
+RETRY_SECONDS = 3600
+
 # Whether a community's policy acts on an assessment.
 Acts = Callable[[Assessment], bool]
 
@@ -31,10 +36,14 @@ class Explainer:
     def __init__(self, bundle: Bundle, encoders: Encoders, runtime: Runtime) -> None:
         self._heads, self._adapter = bundle.heads, bundle.semantify
         self._encoders, self._runtime = encoders, runtime
+        self._retry_at = 0.0
 
     @cached_property
     def semantify(self) -> Semantify | None:
         """The network, loaded on first use; None if the model has none."""
+        if time.monotonic() < self._retry_at:
+            raise ModelUnavailable("GPT-2 could not be loaded, and will be tried again later.")
+        self._retry_at = time.monotonic() + RETRY_SECONDS
         return Semantify.load(self._adapter, self._runtime) if self._adapter else None
 
     def over(self, heads: Heads) -> Self:
@@ -82,7 +91,9 @@ class Explainer:
         def keeps_verdict(words: str) -> bool:
             # They go first, as a title would. At the end they read as a retort to the text.
             text = self._encoders.text.encode_passage(f"{words} {part.passage}".strip())
-            changed = replace(features, tiles=part.image[None], passages=text[None])
+            # An excerpt must stay one of several passages, since that caps its score.
+            passages = text.expand(min(2, len(features.passages)), -1)
+            changed = replace(features, tiles=part.image[None], passages=passages)
             return acts(self._heads.assess([changed])[1]) == verdict
 
-        return Subject(part.passage, part.image, part.text, verdict, keeps_verdict)
+        return Subject(part.passage, part.image, part.text, verdict, keeps_verdict, part.by_symbol)

@@ -1,6 +1,6 @@
 """Semantify's four filters (section 3.2 and algorithm 1), which leave four keywords."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
@@ -8,12 +8,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from memewarden.models.semantify import Semantify
+from memewarden.models.semantify import Kind, Semantify
 
 KEYWORDS = 4
 PRESERVATION_BATCH = 5
-# How likely a word for a group must be from the text alone.
-GROUP_EVIDENCE = 0.06
+# How likely each kind of word must be from the text alone.
+EVIDENCE: dict[Kind, float] = {"group": 0.06, "theme": 0.002, "thing": 0}
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,7 @@ class Subject:
     text: Tensor  # f_t, (width,)
     offensive: bool
     keeps_verdict: Callable[[str], bool]  # with these words added to the passage
+    by_symbol: bool = False
 
 
 class Retrieval:
@@ -55,7 +56,7 @@ class Retrieval:
         # GPT-2's embeddings share one direction, which would move all the cosines together.
         self._alignment = F.cosine_similarity(model.e - model.e.mean(0), gradient).cpu()
         self._likelihood = model.keyword_logits(state)[0].cpu()
-        self._allowed = ~model.vocabulary.is_group | self._groups_in_the_text()
+        self._allowed = self._borne_out_by_the_text()
 
     @torch.no_grad()
     def keywords(self, filters: Filters) -> list[str]:
@@ -72,20 +73,22 @@ class Retrieval:
         kept = kept[nearest[: filters.most_relevant].sort().values]
         # 4. Prediction preserving. The likeliest are tried first, so the rest seldom need to be.
         survivors = self._preserving(kept.tolist()) if filters.preservation else kept.tolist()
-        return [vocabulary.words[index] for index in islice(survivors, KEYWORDS)]
+        return list(islice(_distinct(vocabulary.words[index] for index in survivors), KEYWORDS))
 
     def _embedding(self, image: Tensor) -> Tensor:
         device = self._model.runtime.device
         return self._model.encoder(image[None].to(device), self._subject.text[None].to(device))[1]
 
-    def _groups_in_the_text(self) -> Tensor:
-        """Ask again with the picture hidden, so that no group is guessed from anyone's looks."""
-        model, passage = self._model, self._subject.passage
-        if not passage:
-            return torch.zeros_like(model.vocabulary.is_group)
-        m = self._embedding(torch.zeros_like(self._subject.image))
-        state = model.read([model.prompt(passage, None)], self._label, m)
-        return model.keyword_logits(state)[0].softmax(0).cpu() >= GROUP_EVIDENCE
+    def _borne_out_by_the_text(self) -> Tensor:
+        """Ask again with the picture hidden, so that nothing is guessed from anyone's looks."""
+        model, subject = self._model, self._subject
+        evidence = (EVIDENCE | {"theme": 0}) if subject.by_symbol else EVIDENCE
+        needed = torch.tensor([evidence[kind] for kind in model.spec.vocabulary.values()])
+        if not subject.passage:
+            return needed == 0
+        m = self._embedding(torch.zeros_like(subject.image))
+        state = model.read([model.prompt(subject.passage, None)], self._label, m)
+        return model.keyword_logits(state)[0].softmax(0).cpu() >= needed
 
     def _preserving(self, candidates: list[int]) -> Iterator[int]:
         """Yield the keywords that change neither GPT-2's prediction nor the classifier's."""
@@ -98,3 +101,12 @@ class Retrieval:
             for index, same in zip(batch, logits.argmax(-1) == self._prediction, strict=True):
                 if same and self._subject.keeps_verdict(vocabulary.words[index]):
                     yield index
+
+
+def _distinct(words: Iterable[str]) -> Iterator[str]:
+    """Yield the words, less any that is another form of an earlier one, as "sex" is of "sexism"."""
+    earlier: list[str] = []
+    for word in words:
+        if not any(word.startswith(one) or one.startswith(word) for one in earlier):
+            earlier.append(word)
+            yield word

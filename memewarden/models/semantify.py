@@ -75,7 +75,6 @@ class Vocabulary(nn.Module):
     def __init__(self, spec: Spec) -> None:
         super().__init__()
         self.words = list(spec.vocabulary)
-        self.is_group = torch.tensor([kind == "group" for kind in spec.vocabulary.values()])
         self.is_thing = torch.tensor([kind == "thing" for kind in spec.vocabulary.values()])
         # Both are centred, since some words are near to every picture in CLIP's space.
         self.clip: Tensor = nn.Buffer(torch.zeros(len(self.words), spec.image_width))

@@ -21,6 +21,11 @@ def test_a_word_is_found_as_it_was_written():
     assert [word.text for word in located(spans, 3, 4)] == ["half-witted", "RATS!"]
 
 
+def test_a_passage_that_kept_its_punctuation_is_found_too():
+    (word,) = boxes.locate(lines("Such half-witted RATS!"), ["Such", "half-witted", "RATS!"], {1})
+    assert word.text == "half-witted"
+
+
 def test_only_the_chosen_copy_of_a_word_is_boxed():
     (word,) = located(lines("cats like", "other cats"), 3)
     (left, top), _, (right, _), _ = word.outline

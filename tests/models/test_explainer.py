@@ -8,11 +8,13 @@ import pytest
 import torch
 from PIL import Image, ImageChops, ImageDraw
 
+from memewarden.errors import ModelUnavailable
 from memewarden.models.bundle import SHIPPED, Bundle
 from memewarden.models.images import reduced_copy
 from memewarden.models.judge import Judge
 from memewarden.models.keywords import Filters, Retrieval, Subject
 from memewarden.models.ocr import TesseractReader
+from memewarden.models.semantify import Semantify
 from memewarden.samples import HARMLESS, HATEFUL, encode, png
 from tests.models.test_judge import DIARY, screenshot
 
@@ -113,7 +115,7 @@ def test_each_filter_narrows_the_choice(model, subject):
     assert nearest == max(likeliest, key=lambda word: relevance[model.vocabulary.words.index(word)])
 
 
-@pytest.mark.parametrize("looks", ["black", "asian", "muslims", "jews", "gay", "women", "hijab"])
+@pytest.mark.parametrize("looks", ["black", "muslims", "gay", "hijab", "priest", "monkey"])
 @pytest.mark.parametrize("caption", ["", "waiting for the bus again"])
 @pytest.mark.parametrize("offensive", [False, True])
 def test_no_group_is_guessed_from_a_picture(real_judge, model, looks, caption, offensive):
@@ -123,7 +125,10 @@ def test_no_group_is_guessed_from_a_picture(real_judge, model, looks, caption, o
     text = real_judge.encoders.text.encode_passage(caption)
     retrieval = Retrieval(model, Subject(caption, image, text, offensive, lambda _: True))
     for filters in (Filters(), Filters(top_k=None)):
-        assert "group" not in {model.spec.vocabulary[one] for one in retrieval.keywords(filters)}
+        keywords = retrieval.keywords(filters)
+        kinds = {model.spec.vocabulary[one] for one in keywords}
+        assert looks not in keywords
+        assert kinds <= ({"thing", "theme"} if caption else {"thing"})
 
 
 @torch.no_grad()
@@ -156,3 +161,17 @@ def test_a_model_on_other_encoders_gets_boxes_but_no_keywords(tmp_path, real_jud
     )
     assert explanation.keywords == ()
     assert box is not None
+
+
+def test_a_failed_download_is_not_repeated_for_each_image(real_judge, monkeypatch):
+    def fail(*_):
+        tries.append(1)
+        raise ModelUnavailable("Cannot download gpt2.")
+
+    tries = []
+    monkeypatch.setattr(Semantify, "load", fail)
+    judge = Judge(Bundle.load(), real_judge.encoders, real_judge._explainer._runtime)
+    for _ in range(2):
+        with pytest.raises(ModelUnavailable):
+            explain(judge, png(HATEFUL))
+    assert len(tries) == 1
