@@ -60,8 +60,9 @@ class Explainer:
             return Finding(outcome, decide(policy, outcome, post))
         found, digest = result.outcome, hashlib.sha256(data).hexdigest()
         if isinstance(found, Assessment):
-            recall = self._feedback.precedent
-            precedent = await asyncio.to_thread(recall, community, digest, result.fingerprint)
+            precedent = await asyncio.to_thread(
+                self._feedback.precedent, community, digest, result.fingerprint, found
+            )
             found = found.model_copy(update={"precedent": precedent})
         finding = Finding(found, decide(policy, found, post), picture=result.evidence)
         return await self._explain(finding, result.features, community, post)

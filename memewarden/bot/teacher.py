@@ -4,6 +4,8 @@ import logging
 from dataclasses import dataclass
 from functools import partial
 
+from redis import RedisError
+
 from memewarden.config.presets import DEFAULT_PRESET
 from memewarden.moderation.learning import Edition, Learnt, Report
 from memewarden.moderation.policy import preset
@@ -13,7 +15,7 @@ from memewarden.workers.queue import TRAIN, JobQueue, NoResult, Result
 
 log = logging.getLogger(__name__)
 
-FAILED = Learnt(report=Report(objection="the training job failed; a worker's log has the cause"))
+FAILED = Learnt(report=Report(objection="the training job failed; the log has the cause"))
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,14 @@ class Teacher:
             case NoResult.WAITING:
                 return {job_id}
             case NoResult.MISSING:
-                return self._submit(request, job_id)
+                try:
+                    return self._submit(request, job_id)
+                except RedisError:
+                    raise
+                except Exception:  # Trying again at every step would hold up judging.
+                    log.exception("A training job could not be prepared.")
+                    self.store.feedback.finish(request, FAILED)
+                    return set()
             case result:
                 learnt = result if isinstance(result, Learnt) else FAILED
                 if version := self.store.feedback.finish(request, learnt):

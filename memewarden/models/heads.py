@@ -89,7 +89,10 @@ class Heads(nn.Module):
         if self.symbols is None:
             return meaning
         symbol = SYMBOL_CEILING * self.symbols(image).sigmoid()
-        return torch.maximum(meaning, adapt_score(self.adaptation, symbol, image, text))
+        # A recalibration cannot tell a symbol from the captions that it was fitted to.
+        if self.adaptation and self.adaptation.weighs_features:
+            symbol = adapt_score(self.adaptation, symbol, image, text).clamp(max=SYMBOL_CEILING)
+        return torch.maximum(meaning, symbol)
 
     @torch.no_grad()
     def scores(self, frames: Sequence[Features]) -> Tensor:
@@ -107,7 +110,7 @@ class Heads(nn.Module):
         part = image[[worst]], text[[worst]]
         found = {"text": frames[numbers[worst]].text, "hate": float(hate[worst])}
         if self.adaptation:
-            found["unadapted"] = float(self.adapted(None).hate(*part))
+            found["unadapted"] = float(self.adapted(None).scores(frames)[worst])
         return numbers[worst], self.assess_parts(*part, hate[[worst]])[0].model_copy(update=found)
 
     @torch.no_grad()

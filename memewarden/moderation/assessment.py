@@ -20,12 +20,16 @@ CLASSES: dict[str, tuple[str, ...]] = {
 
 
 class Precedent(BaseModel):
-    """A moderator's ruling on an earlier copy of an image. An imported one has no case."""
+    """A moderator's ruling on an earlier copy of an image. An imported one has no case.
+
+    It is `certain` if this is the same file, or a likeness in which the same words were read.
+    """
 
     model_config = ConfigDict(frozen=True)
 
     hate: bool
     case_number: int | None
+    certain: bool = True
 
     def __str__(self) -> str:
         where = f"in case {self.case_number}" if self.case_number else "before"

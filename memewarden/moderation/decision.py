@@ -13,6 +13,8 @@ NOT_SCANNED_RULE = "not-scanned"
 REPORTED_RULE = "reported"
 REPOST_RULE = "repost"
 SECOND_OPINION_RULE = "second-opinion"
+# A likeness can differ in a "not" that is too small to see, so no preset removes it as a repost.
+LIKELY_REPOST = 0.95
 
 _GRAVEST_FIRST = (
     Action.REMOVE,
@@ -44,13 +46,14 @@ class Decision(BaseModel):
 def decide(policy: Policy, outcome: Outcome, post: Post | None = None) -> Decision:
     """Return what the first matching rule asks for, whatever the policy's mode.
 
-    A repost of what was ruled hate has a score of 1, and one of what was cleared is allowed.
+    A certain repost of what was ruled hate has a score of 1. One of what was cleared is allowed.
     """
     precedent = outcome.precedent if isinstance(outcome, Assessment) else None
-    if precedent:
+    if precedent and isinstance(outcome, Assessment):
         if not precedent.hate:
             return Decision(rule=REPOST_RULE)
-        outcome = outcome.model_copy(update={"hate": 1.0})
+        hate = 1.0 if precedent.certain else max(outcome.hate, LIKELY_REPOST)
+        outcome = outcome.model_copy(update={"hate": hate})
     for rule in policy.rules:
         if rule.when.match(outcome, post):
             timeout = (rule.timeout or DEFAULT_TIMEOUT) if Action.TIMEOUT in rule.do else None

@@ -92,6 +92,11 @@ class Fingerprint(BaseModel):
             for new, old in zip(self.marks, ruled.marks, strict=True)
         )
 
+    def reads_as(self, ruled: Self) -> bool:
+        """Whether there are words in it, and letter for letter those of that image."""
+        new, old = ([mark.triples for mark in image.marks] for image in (self, ruled))
+        return any(new) and new == old
+
 
 def families(images: Sequence[tuple[str | None, Fingerprint | None]]) -> list[int]:
     """Number each image, given by its file's hash and fingerprint, so that reposts are alike."""

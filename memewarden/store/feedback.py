@@ -62,11 +62,15 @@ class Feedback:
     may_train: bool
 
     def precedent(
-        self, community: Community, digest: str | None, fingerprint: Fingerprint | None
+        self,
+        community: Community,
+        digest: str | None,
+        fingerprint: Fingerprint | None,
+        found: Assessment | None = None,
     ) -> Precedent | None:
         """Return the ruling that applies to an image."""
         with self.sessions.begin() as session:
-            return find_precedent(session, self.cipher, community.id, digest, fingerprint)
+            return find_precedent(session, self.cipher, community.id, digest, fingerprint, found)
 
     def keep_examples(self) -> None:
         """Copy each ruled image, its text and its features, so that they outlive its case."""

@@ -9,6 +9,9 @@ from memewarden.moderation.learning import base_of
 from memewarden.store.cipher import Cipher
 from memewarden.store.schema import RulingKeyRow, RulingRow
 
+# The odds of hate may be this many times those of a cleared image, in a copy that is allowed.
+MOST_RISE = 2
+
 
 def find_precedent(
     session: Session,
@@ -16,8 +19,13 @@ def find_precedent(
     community_id: int,
     digest: str | None,
     fingerprint: Fingerprint | None,
+    found: Assessment | None = None,
 ) -> Precedent | None:
-    """Return the latest ruling on this file, or on an image of which this is a repost."""
+    """Return the latest ruling on this file, or on an image of which this is a repost.
+
+    A sketch misses colour and small print, so a likeness that is `found` much more hateful than
+    a cleared image has no precedent.
+    """
     alike = (
         select(RulingKeyRow.ruling_id)
         .filter_by(community_id=community_id)
@@ -29,15 +37,22 @@ def find_precedent(
     same = select(RulingRow.id).filter_by(community_id=community_id, digest=digest or "")
     candidates = (
         select(RulingRow.hate, RulingRow.case_number, RulingRow.digest, RulingRow.fingerprint)
+        .add_columns(RulingRow.found)
         .where(RulingRow.id.in_(alike) | RulingRow.id.in_(same), RulingRow.hate.is_not(None))
         .order_by(RulingRow.ruled_at.desc())
     )
-    for hate, number, ruled_file, sealed in session.execute(candidates).all():
-        ruled = read_fingerprint(cipher, sealed)
-        if (digest and digest == ruled_file) or (
-            fingerprint and ruled and fingerprint.repeats(ruled, cleared=not hate)
-        ):
+    for hate, number, ruled_file, sealed, scores in session.execute(candidates).all():
+        if digest and digest == ruled_file:
             return Precedent(hate=bool(hate), case_number=number or None)
+        ruled = read_fingerprint(cipher, sealed)
+        if fingerprint and ruled and fingerprint.repeats(ruled, cleared=not hate):
+            if found and scores and not hate:
+                old = Assessment.model_validate_json(cipher.unseal(scores)).hate
+                new = found.bare().hate
+                if new * (1 - old) > MOST_RISE * old * (1 - new):
+                    return None
+            certain = fingerprint.reads_as(ruled)
+            return Precedent(hate=bool(hate), case_number=number or None, certain=certain)
     return None
 
 

@@ -32,6 +32,7 @@ from memewarden.store.schema import (
     now,
 )
 from memewarden.store.steps import ensure, retire_card, touch
+from memewarden.store.versions import withdraw_versions
 
 KEEP_AFTER_LEAVING = timedelta(days=7)
 
@@ -60,6 +61,8 @@ class Privacy:
             _delete_cases(session, expired, "has expired")
             cursor_key = tuple_(CursorRow.platform, CursorRow.community)
             session.execute(delete(CursorRow).where(cursor_key.in_(keys)))
+            for community in session.scalars(select(CommunityRow).where(left)).all():
+                withdraw_versions(session, community)
             session.execute(delete(CommunityRow).where(left))
 
     def erase_member(self, community: Community, member: str) -> int:
@@ -86,19 +89,28 @@ class Privacy:
     def erase_post(self, community: Community, post_id: str) -> None:
         """Delete a post's case. A ruling on it keeps its labels, but not whose post it was."""
         own = (CaseRow.community_id == community.id) & (CaseRow.post_id == post_id)
-        rulings = select(RulingRow).where(RulingRow.case_id.in_(select(CaseRow.id).where(own)))
+        rulings = select(RulingRow).filter_by(community_id=community.id, post_id=post_id)
         with self._deleting() as session:
             for ruling in session.scalars(rulings).all():
-                ruling.author_id = ERASED
+                ruling.author_id, ruling.post_id = ERASED, None
                 forget_image(session, ruling)
             _delete_cases(session, own, "was erased")
 
     def posts_held(self, platform: str) -> list[tuple[str, str]]:
-        """Return the community and the id of each post that has not passed, oldest first."""
+        """Return the community and the id of each post that has not passed, or has a ruling."""
         posts = select(CommunityRow.external_id, CaseRow.post_id).join(CaseRow.community)
         held = posts.filter_by(platform=platform).where(CaseRow.flagged.is_not(False))
+        outliving = (
+            select(CommunityRow.external_id, RulingRow.post_id)
+            .join(CommunityRow, CommunityRow.id == RulingRow.community_id)
+            .filter_by(platform=platform)
+            .where(RulingRow.case_id.is_(None), RulingRow.post_id.is_not(None))
+        )
         with self.sessions.begin() as session:
-            rows = session.execute(held.order_by(CaseRow.created_at))
+            rows = [
+                *session.execute(outliving),
+                *session.execute(held.order_by(CaseRow.created_at)),
+            ]
             return [(community, post_id) for community, post_id in rows]
 
     def purge(self, case_id: str, moderator: str) -> None:

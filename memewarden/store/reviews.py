@@ -162,6 +162,7 @@ def _label(
     ruling = ruling_on(session, case) or RulingRow(
         community_id=case.community_id,
         case_id=case.id,
+        post_id=case.post_id,
         case_number=case.number,
         position=case.deciding_position,
         digest=image.digest,

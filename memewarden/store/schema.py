@@ -305,6 +305,8 @@ class RulingRow(Row):
     stance: Mapped[str | None]
     humor: Mapped[bool | None]
 
+    # Its post's deletion must still reach it after the case has expired.
+    post_id: Mapped[str | None]
     base: Mapped[str | None]
     found: Mapped[Sealed | None]
     fingerprint: Mapped[Sealed | None] = mapped_column(deferred=True)

@@ -73,8 +73,8 @@ def settle(session: Session, cipher: Cipher, case: CaseRow) -> None:
 def _recall(session: Session, cipher: Cipher, image: ImageRow) -> None:
     """Add to an image's outcome the ruling on an earlier copy of it, as that now stands."""
     if isinstance(found := read_outcome(cipher, image), Assessment):
-        marks = read_fingerprint(cipher, image.fingerprint)
-        precedent = find_precedent(session, cipher, image.case.community_id, image.digest, marks)
+        owner, marks = image.case.community_id, read_fingerprint(cipher, image.fingerprint)
+        precedent = find_precedent(session, cipher, owner, image.digest, marks, found)
         if precedent != found.precedent:
             recalled = found.model_copy(update={"precedent": precedent})
             image.outcome = cipher.seal(OUTCOME.dump_json(recalled))

@@ -3,6 +3,7 @@ from dataclasses import replace
 from memewarden.bot.scheduler import Scheduler
 from memewarden.bot.teacher import Teacher
 from memewarden.moderation.learning import Learnt, Report
+from memewarden.store.feedback import Feedback
 from memewarden.workers.queue import heads_key
 from tests.fakes.fixtures import fake_worker
 from tests.fakes.judge import assessment, picture
@@ -34,3 +35,11 @@ async def test_shared_heads_are_put_back_when_redis_loses_them(store, queue):
         shared = Teacher(store, queue).edition(home.id).shared
         assert queue.connection.get(heads_key(shared.digest)) == b"heads"
         queue.connection.flushall()
+
+
+async def test_training_that_cannot_be_prepared_fails_once(store, queue, monkeypatch):
+    store.feedback.request(set_up(store))
+    monkeypatch.setattr(Feedback, "course", lambda *_: 1 / 0)
+    Scheduler(store, queue).step()
+    assert not store.feedback.next_request()
+    assert "failed" in store.versions.history()[0].report.objection

@@ -2,13 +2,15 @@ from dataclasses import replace
 from datetime import timedelta
 
 import pytest
-from PIL import ImageOps
+from PIL import ImageDraw, ImageOps
 
+from memewarden.config.presets import preset_text
 from memewarden.errors import Refused
 from memewarden.models.sketches import fingerprint
 from memewarden.moderation.learning import AS_SHIPPED, Adaptation, Learnt, Report
+from memewarden.moderation.policy import Action
 from memewarden.moderation.review import Labels
-from memewarden.samples import HARMLESS, meme
+from memewarden.samples import HARMLESS, backdrop, meme
 from memewarden.store.cases import NewImage
 from memewarden.store.versions import KEPT, State
 from tests.fakes.judge import assessment
@@ -26,7 +28,7 @@ def permitted(store):
     return replace(store, feedback=replace(store.feedback, may_train=True))
 
 
-def judged(store, score=0.7, *, showing=None, version="m", **fields):
+def judged(store, score=0.7, *, showing=None, text="", version="m", **fields):
     new = post(**fields)
     community = store.communities.get("test", new.community)
     case_id = store.cases.open(community, new, [NewImage("1", "a.png", new.id.encode())])
@@ -36,7 +38,7 @@ def judged(store, score=0.7, *, showing=None, version="m", **fields):
         assessment(score, "words"),
         evidence=b"copy",
         features=b"seen",
-        fingerprint=showing and fingerprint([showing], [""]),
+        fingerprint=showing and fingerprint([showing], [text]),
         model_version=version,
     )
     store.cases.settle()
@@ -97,11 +99,74 @@ def test_a_purge_or_a_deleted_post_takes_the_picture_out_of_its_ruling(permitted
 def test_the_latest_ruling_on_an_image_applies(store):
     set_up(store)
     ruled(store, showing=MEME)
-    repost = judged(store, 0.1, showing=ImageOps.mirror(MEME))
+    repost = judged(store, 0.7, showing=ImageOps.mirror(MEME))
     store.reviews.rule(repost.id, "mod", hate=False)
-    assert not judged(store, 0.9, showing=MEME).verdict.decision.actions
+    assert not judged(store, 0.75, showing=MEME).verdict.decision.actions
     store.reviews.undo(repost.id, "mod")
     assert judged(store, 0.1, showing=MEME).verdict.decision.actions
+
+
+def small_print(text):
+    screenshot = backdrop().resize((1080, 4000))
+    ImageDraw.Draw(screenshot).text((30, 200), text, font_size=24)
+    return {"showing": screenshot, "text": text}
+
+
+def with_yellow_cross(image):
+    bordered = ImageOps.expand(image, 150, "white")
+    for line in ((20, 20, 130, 130), (20, 130, 130, 20)):
+        ImageDraw.Draw(bordered).line(line, fill="yellow", width=14)
+    return bordered
+
+
+@pytest.mark.parametrize(
+    ("cleared", "changed"),
+    [
+        (small_print("I hate rats"), small_print("I hate gays")),
+        ({"showing": MEME}, {"showing": with_yellow_cross(MEME)}),
+    ],
+    ids=["a swapped word", "a pale symbol"],
+)
+def test_an_approval_does_not_cover_a_copy_that_scores_much_higher(store, cleared, changed):
+    set_up(store)
+    store.reviews.rule(judged(store, 0.77, **cleared).id, "mod", hate=False)
+    assert not judged(store, 0.8, **changed).verdict.decision.actions
+    assert judged(store, 0.9, **changed).verdict.decision.actions
+
+
+def test_a_repost_is_removed_only_if_its_words_are_the_same(store):
+    set_up(store, policy=preset_text("strict"))
+    hateful = small_print("Refugees do not belong")
+    ruled(store, **hateful)
+    assert Action.REMOVE in judged(store, 0.1, **hateful).verdict.decision.actions
+    other = judged(store, 0.1, **small_print("Puppies are our friends"))
+    assert Action.REMOVE not in other.verdict.decision.actions
+
+
+def test_a_likeness_with_no_words_is_only_flagged(store):
+    set_up(store, policy=preset_text("strict"))
+    ruled(store, showing=with_yellow_cross(backdrop()))
+    assert judged(store, 0.1, showing=backdrop()).verdict.decision.actions == (Action.FLAG,)
+
+
+def test_a_post_is_watched_for_deletion_while_its_ruling_holds_its_picture(permitted, settings):
+    home, case = set_up(permitted), ruled(permitted, showing=MEME)
+    permitted.feedback.keep_examples()
+    assert permitted.privacy.posts_held("test") == [("home", case.post.id)]
+    permitted.privacy.expire(allowed=timedelta(), flagged=timedelta())
+    assert permitted.privacy.posts_held("test") == [("home", case.post.id)]
+    permitted.privacy.erase_post(home, case.post.id)
+    assert sql(settings.data_dir, PICTURES_KEPT) == [(0, 0, 0, 0)]
+    assert not permitted.privacy.posts_held("test")
+
+
+def test_shared_heads_go_with_a_community_that_they_learnt_from(permitted, monkeypatch):
+    set_up(permitted, policy=SHARES)
+    version = permitted.feedback.finish_pool(permitted.feedback.pool(), "m", Report(), b"heads")
+    permitted.communities.leave("test", "home")
+    monkeypatch.setattr("memewarden.store.privacy.KEEP_AFTER_LEAVING", timedelta())
+    permitted.privacy.expire(allowed=timedelta(), flagged=timedelta())
+    assert permitted.versions.weights(version.number) is None
 
 
 def test_training_is_due_after_ten_rulings_and_after_a_change_of_model(store):

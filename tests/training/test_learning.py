@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from memewarden.config.recipe import Architecture
 from memewarden.models.adaptation import CERTAIN, LEARNT_CEILING, adapt_score
 from memewarden.models.encoders import Features
-from memewarden.models.heads import Heads, Shape
+from memewarden.models.heads import EXCERPT_CEILING, SYMBOL_CEILING, Heads, Shape
 from memewarden.moderation.assessment import CLASSES
 from memewarden.moderation.learning import AS_SHIPPED, Adaptation, Course, Edition, Specimen
 from memewarden.moderation.policy import parse_policy
@@ -129,6 +129,23 @@ def test_no_adaptation_makes_a_score_certain_or_excuses_a_certain_one(weights, h
     adapted = float(adapt_score(adaptation, torch.tensor([hate]))[0])
     assert adapted <= max(hate, LEARNT_CEILING) + 1e-5
     assert hate < CERTAIN or adapted >= hate - 1e-5
+
+
+def shifted(heads, bias, *, width=3):
+    weights = np.array([bias] + [0] * (width - 1), "<f4")
+    return heads.adapted(Adaptation(base="m", weights=weights.tobytes()))
+
+
+@pytest.mark.parametrize(("bias", "width"), [(2, 3), (2, 3 + 2 * WIDTH), (-3, 3)])
+def test_a_symbol_is_neither_lifted_past_its_ceiling_nor_recalibrated_away(world, bias, width):
+    world.heads.symbols = lambda image: torch.full([len(image)], 20.0)
+    hate = shifted(world.heads, bias, width=width).hate(AXIS[None], -9 * AXIS[None])
+    assert hate.item() == pytest.approx(SYMBOL_CEILING)
+
+
+def test_a_long_text_keeps_its_ceiling_with_and_without_an_adaptation(world):
+    _, found = shifted(world.heads, 2).assess([Features("", AXIS[None], 20 * AXIS.repeat(2, 1))])
+    assert found.hate == found.unadapted == pytest.approx(EXCERPT_CEILING)
 
 
 def trials(*rows, **fields):

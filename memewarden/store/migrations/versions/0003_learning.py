@@ -17,7 +17,9 @@ def refer(name: str, table: str, *, nullable: bool = False) -> sa.Column:
 
 def upgrade() -> None:
     op.add_column("images", sa.Column("fingerprint", sa.LargeBinary))
-    op.add_column("rulings", sa.Column("base", sa.String))
+    for name in ("post_id", "base"):
+        op.add_column("rulings", sa.Column(name, sa.String))
+    op.execute("UPDATE rulings SET post_id = (SELECT post_id FROM cases WHERE id = case_id)")
     for name in ("found", "fingerprint", "text", "features", "evidence"):
         op.add_column("rulings", sa.Column(name, sa.LargeBinary))
     for name in ("digest", "ruled_at"):
