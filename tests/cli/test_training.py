@@ -15,7 +15,7 @@ CAPTIONS = {1: "It will rain for {} days", 0: "I baked {} loaves of bread"}
 RECIPE = """
 memeclip: {epochs: 30}
 sources: [{path: labels.csv}]
-semantify: {sources: [{path: labels.csv}], epochs: 6, batch_size: 8}
+semantify: {sources: [{path: labels.csv}], epochs: 15, batch_size: 4}
 """
 
 
