@@ -7,7 +7,7 @@ from pathlib import Path
 from memewarden.config.recipe import RECIPES_DIR, Layout, PictureSource, Source
 from memewarden.errors import InvalidDataset, InvalidRecipe
 from memewarden.training import corpora, layouts
-from memewarden.training.examples import Example, parse_labels, stable_hash
+from memewarden.training.examples import Example, parse_key, parse_labels, stable_hash
 from memewarden.training.groups import touches_lgbtq
 from memewarden.training.tables import Row, parse_rows
 
@@ -117,7 +117,7 @@ def _read_hate_labels(table: Path) -> dict[str, Labels]:
     """Read a hate label for each text's key; a blank one makes it unknown."""
 
     def parse(_: str, row: Row) -> tuple[str, Labels]:
-        return row["key"], parse_labels({"hate": row["hate"]})
+        return parse_key(row["key"]), parse_labels({"hate": row["hate"]})
 
     return dict(parse_rows(table, parse, "key"))
 

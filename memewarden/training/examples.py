@@ -1,6 +1,7 @@
 """One labelled example, whichever dataset it came from."""
 
 import hashlib
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -57,6 +58,13 @@ def parse_labels(values: Mapping[str, object]) -> dict[str, int]:
                 f"write one of {', '.join(classes)}, or 0 to {len(classes) - 1}"
             )
     return labels
+
+
+def parse_key(word: str) -> str:
+    """Read an example's key, or raise ValueError. Spreadsheets take some keys for numbers."""
+    if not re.fullmatch("[0-9a-f]{10}", word.lower()):
+        raise ValueError(f"key is {word!r}; write ten hexadecimal digits, in a column of text")
+    return word.lower()
 
 
 def parse_split(word: str, content: bytes) -> Split:

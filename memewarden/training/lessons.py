@@ -7,7 +7,7 @@ from memewarden.config.recipe import SemantifyTraining
 from memewarden.errors import InvalidDataset, InvalidRecipe
 from memewarden.models.semantify import Kind
 from memewarden.training.datasets import Datasets
-from memewarden.training.examples import Example, stable_hash
+from memewarden.training.examples import Example, parse_key, stable_hash
 from memewarden.training.tables import Row, parse_rows
 
 
@@ -33,7 +33,7 @@ class Lessons:
             words = row["keywords"].lower().split()
             if unknown := set(words) - vocabulary.keys():
                 raise ValueError(f"{min(unknown)!r} is not in {how.vocabulary}")
-            return row["key"], words
+            return parse_key(row["key"]), words
 
         keywords = dict(parse_rows(datasets.require(how.labels), parse_keywords, "key"))
         examples = []

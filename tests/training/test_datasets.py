@@ -119,3 +119,9 @@ def test_relabelling_changes_hate_alone(tmp_path):
         {"target": 2},
         {"hate": 1, "target": 2},
     ]
+
+
+def test_a_key_that_a_spreadsheet_took_for_a_number_is_named(tmp_path):
+    (tmp_path / "new.csv").write_text("key,hate\n1.2E+07,no\n")
+    with pytest.raises(InvalidDataset, match=r"line 2: key is '1\.2E\+07'"):
+        load(tmp_path, "text,hate\na,1\n", relabel="new.csv")
