@@ -61,7 +61,7 @@ class Traffic:
                 " WHERE model_version IS NOT NULL"
             )
         )
-        labels = dict(bot.sql("SELECT post_id, hate FROM rulings JOIN cases ON case_id = cases.id"))
+        labels = dict(bot.sql("SELECT post_id, hate FROM rulings"))
         hateful = {post["name"] for post in self._hateful}
         return {
             "images": (self._images - judged).total(),

@@ -43,6 +43,7 @@ def memewarden(*arguments):
 
 
 def test_json_has_a_line_for_each_image_in_a_folder(real_judge, folder):
+    real_judge.warm_explainer()  # A first download draws its bar on standard error.
     result = memewarden("check", "--json", folder)
     harmless, hateful = map(json.loads, result.stdout.splitlines())
     assert (result.returncode, result.stderr) == (0, "")
