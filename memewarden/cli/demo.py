@@ -24,7 +24,7 @@ def demo() -> None:
     Settings()  # A mistake in the settings is told now, not after Redis and a worker have started.
     typer.echo(
         f"Judging sample images under the {DEFAULT_PRESET} policy. "
-        "The first run downloads about 2 GB of models."
+        "The first run downloads 2.5 GB of models."
     )
     if not run_until_stopped(show()):
         raise typer.Abort
