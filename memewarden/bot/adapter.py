@@ -1,7 +1,7 @@
 """What the bot asks of a platform, and what it lends one."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
 
 import aiohttp
@@ -22,6 +22,8 @@ class Services:
     store: Store
     session: aiohttp.ClientSession
     explainer: Explainer
+    # The platforms that are signed in, by name.
+    adapters: dict[str, "Adapter"] = field(default_factory=dict)
 
 
 class Adapter(ABC):

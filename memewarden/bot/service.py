@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager
 from datetime import timedelta
 from functools import partial
@@ -22,7 +22,7 @@ from memewarden.config.settings import Settings
 from memewarden.errors import PlatformUnavailable
 from memewarden.moderation.learning import NOT_PERMITTED
 from memewarden.store import Store, open_store
-from memewarden.workers.lifetime import race
+from memewarden.workers.lifetime import Routine, race
 from memewarden.workers.queue import JobQueue, connect
 
 log = logging.getLogger(__name__)
@@ -45,8 +45,10 @@ def platforms(settings: Settings) -> list[Connector]:
     return [connector for setting, connector in PLATFORMS.items() if getattr(settings, setting)]
 
 
-async def serve(settings: Settings, *, redis_url: str) -> None:
-    """Moderate until cancelled, or until no platform is left."""
+async def serve(
+    settings: Settings, *, redis_url: str, beside: Sequence[Callable[[Services], Routine]] = ()
+) -> None:
+    """Moderate, with any routines beside that, until cancelled or until no platform is left."""
     with (
         connect(redis_url) as connection,
         open_store(
@@ -58,8 +60,10 @@ async def serve(settings: Settings, *, redis_url: str) -> None:
         if not settings.training_permitted:
             log.info(NOT_PERMITTED)
         async with aiohttp.ClientSession() as session:
+            services = Services(settings, store, session, Explainer(store, queue))
             await race(
-                _moderate(Services(settings, store, session, Explainer(store, queue))),
+                _moderate(services),
+                *(routine(services) for routine in beside),
                 repeat(partial(asyncio.to_thread, Scheduler(store, queue).step), IDLE_SECONDS),
                 repeat(partial(asyncio.to_thread, expire, store, settings), EXPIRY_SECONDS),
             )
@@ -83,6 +87,7 @@ async def _moderate(services: Services) -> None:
                 connector(services) as adapter,
                 Dispatcher(services.store, adapter) as dispatcher,
             ):
+                services.adapters[adapter.name] = adapter
                 await race(adapter.listen(), repeat(dispatcher.step, IDLE_SECONDS))
         except PlatformUnavailable as error:
             running.remove(connector)
@@ -91,7 +96,7 @@ async def _moderate(services: Services) -> None:
             log.error("%s Until a restart, the bot goes on without that platform.", error)
             await asyncio.Future()
 
-    await race(*map(run, running))
+    await race(*map(run, running), asyncio.Event().wait())
 
 
 async def repeat(step: Callable[[], Awaitable[bool | None]], rest: float) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from platformdirs import user_cache_path, user_config_path, user_data_path
-from pydantic import Field, PositiveInt, SecretStr, field_validator, model_validator
+from pydantic import Field, HttpUrl, PositiveInt, SecretStr, field_validator, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 OcrEngine = Literal["rapidocr", "tesseract"]
@@ -35,12 +35,19 @@ class Settings(BaseSettings):
     reddit_operator: str | None = None
     reddit_subreddits: str = ""
     redis_url: SecretStr | None = None
+    database_url: SecretStr | None = None
+
+    console_host: str = "127.0.0.1"
+    console_port: int = Field(8750, ge=0, le=65535)
+    console_url: HttpUrl | None = None
+    log_format: Literal["text", "json"] = "text"
 
     # macOS has one folder for both data and configuration, so the data goes a level down.
     data_dir: Path = Field(default_factory=lambda: user_data_path("memewarden") / "store")
     key_file: Path = Field(default_factory=lambda: user_config_path("memewarden") / "key")
     keep_allowed_days: PositiveInt = Field(7, le=3650)
     keep_flagged_days: PositiveInt = Field(30, le=3650)
+    max_evidence_mb: PositiveInt = 2000
     training_permitted: bool = False
 
     ocr: OcrEngine = "rapidocr"

@@ -33,7 +33,10 @@ class Judgement:
 
 
 class Judge:
-    """A model held in memory, ready for any number of images."""
+    """A model held in memory, ready for any number of images, from any number of threads."""
+
+    # How many images to judge at once, to keep the device busy.
+    lanes = 1
 
     def __init__(self, bundle: Bundle, encoders: Encoders, runtime: Runtime) -> None:
         self.version = bundle.version

@@ -50,6 +50,7 @@ def wait_for_file(path):
 
 class Judge:
     version = "fake-1"
+    lanes = 2
     broken = False
 
     @classmethod

@@ -1,0 +1,1 @@
+"""The review console and the HTTP API."""
