@@ -32,6 +32,7 @@ from memewarden.moderation.assessment import Assessment
 from memewarden.moderation.decision import decide
 from memewarden.moderation.policy import preset
 from memewarden.samples import encode
+from memewarden.training.corpora import without_placeholders
 from memewarden.training.datasets import draw_onto
 from memewarden.training.examples import Example, parse_split, stable_hash
 from memewarden.training.features import Sample, frames_of
@@ -65,7 +66,7 @@ Keywords = dict[str, list[list[str]]]
 
 def acts(assessment: Assessment) -> bool:
     """Whether the default policy acts."""
-    return bool(decide(POLICY, assessment).actions)
+    return decide(POLICY, assessment).acts
 
 
 def shuffled(example: Example) -> int:
@@ -191,7 +192,7 @@ def rationale_f1(bench: Bench, explainer: Explainer) -> dict[str, float]:
     """Compare the boxed words with those that HateXplain's annotators marked, through OCR."""
 
     def parse(origin: str, row: Row) -> Example:
-        text = row["text"].replace("<user>", "").replace("<number>", "")
+        text = without_placeholders(row["text"])
         return Example(origin, parse_split(row["split"], b""), text=text, group=row["rationale"])
 
     posts = parse_rows(bench.datasets.require(RATIONALES), parse, "text")

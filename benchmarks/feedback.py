@@ -22,7 +22,7 @@ from memewarden.models.heads import Heads, parts
 from memewarden.moderation.learning import FEWEST_RULINGS, Adaptation
 from memewarden.moderation.policy import preset
 from memewarden.training.adapting import Pupil
-from memewarden.training.examples import stable_hash
+from memewarden.training.examples import some_of
 from memewarden.training.features import Sample
 from memewarden.training.guard import Guard
 from memewarden.training.metrics import macro_auroc
@@ -106,8 +106,7 @@ def settings(bench: Bench) -> dict[str, Setting]:
 
     def setting(table: Path) -> Setting:
         examples = training.examples(table, "table", drawn=False)
-        examples.sort(key=lambda example: stable_hash(example.origin.encode()))
-        posts = bench.extractor.extract(examples[:STREAMED], table)
+        posts = bench.extractor.extract(some_of(examples, STREAMED), table)
         pupil = Pupil("left-out", without(table), encoders.unpack, guard)
         return Setting(bench, pupil, posts, everyday[0], bench.samples(table), everyday[1])
 

@@ -36,6 +36,11 @@ class Decision(BaseModel):
     timeout: timedelta | None = None
     flair: str | None = None
 
+    @property
+    def acts(self) -> bool:
+        """Whether anything is to be done."""
+        return bool(self.actions)
+
     @field_validator("actions")
     @classmethod
     def _a_sanction_leaves_a_card(cls, actions: tuple[Action, ...]) -> tuple[Action, ...]:

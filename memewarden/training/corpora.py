@@ -43,10 +43,14 @@ def read_hatexplain(path: Path) -> list[Example]:
 
     def parse(origin: str, row: Row) -> Example:
         hate = {"hatespeech": 1, "normal": 0, "offensive": None}[row["label"]]
-        text = row["text"].replace("<user>", "").replace("<number>", "")
-        return _example(origin, text, row["split"], hate=hate)
+        return _example(origin, without_placeholders(row["text"]), row["split"], hate=hate)
 
     return parse_rows(path, parse, "text")
+
+
+def without_placeholders(post: str) -> str:
+    """A HateXplain post, less what stands in it for names and numbers."""
+    return post.replace("<user>", "").replace("<number>", "")
 
 
 def read_sbic(folder: Path) -> list[Example]:

@@ -29,7 +29,7 @@ def score(heads: Heads, samples: Sequence[Sample], policy: Policy) -> list[Resul
     """Assess each sample as the bot would."""
     assessments = [heads.assess(sample.frames)[1] for sample in samples]
     return [
-        Result(sample.example, assessment, bool(decide(policy, assessment).actions))
+        Result(sample.example, assessment, decide(policy, assessment).acts)
         for sample, assessment in zip(samples, assessments, strict=True)
     ]
 

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -75,6 +75,11 @@ def parse_split(word: str, content: bytes) -> Split:
     if (split := SPLITS.get(word.strip().lower())) is None:
         raise ValueError(f"split is {word!r}; write train, val or test")
     return split
+
+
+def some_of(examples: Iterable[Example], limit: int | None) -> list[Example]:
+    """Up to `limit` examples, in an order that is as good as random and the same in every run."""
+    return sorted(examples, key=lambda example: stable_hash(example.origin.encode()))[:limit]
 
 
 def stable_hash(content: bytes) -> int:

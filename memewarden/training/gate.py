@@ -70,7 +70,7 @@ def gate(
 
     def more_flagged(trials: Sequence[Trial], hate: int) -> int:
         return sum(
-            bool(decide(policy, trial.new).actions) - bool(decide(policy, trial.live).actions)
+            decide(policy, trial.new).acts - decide(policy, trial.live).acts
             for trial in trials
             if trial.labels.get("hate") == hate
         )

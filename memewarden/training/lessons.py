@@ -7,7 +7,7 @@ from memewarden.config.recipe import SemantifyTraining
 from memewarden.errors import InvalidDataset, InvalidRecipe
 from memewarden.models.semantify import Kind
 from memewarden.training.datasets import Datasets
-from memewarden.training.examples import Example, parse_key, stable_hash
+from memewarden.training.examples import Example, parse_key, some_of
 from memewarden.training.tables import Row, parse_rows
 
 
@@ -43,8 +43,7 @@ class Lessons:
                 for example in datasets.load_pictures(source)
                 if example.split == "train" and (example.key in keywords or not example.drawn)
             ]
-            usable.sort(key=lambda example: stable_hash(example.origin.encode()))
-            examples += usable[: source.limit]
+            examples += some_of(usable, source.limit)
         if not examples:
             raise InvalidDataset("Semantify's sources hold no training example that it can use.")
         return cls(how, vocabulary, keywords, examples)

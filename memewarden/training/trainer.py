@@ -20,7 +20,7 @@ from memewarden.models.wording import normalise
 from memewarden.moderation.assessment import CLASSES
 from memewarden.training.calibration import fit_fusion, fit_symbols
 from memewarden.training.datasets import Datasets
-from memewarden.training.examples import Example, stable_hash
+from memewarden.training.examples import Example, some_of
 from memewarden.training.features import Extractor, Sample
 from memewarden.training.fit_memeclip import CLASS_NAMES, Rows, fit_memeclip
 from memewarden.training.fit_semantify import fit_semantify
@@ -135,8 +135,9 @@ def _choose(source: PictureSource, datasets: Datasets) -> list[Example]:
     examples = datasets.load_pictures(source)
     held_out = {normalise(one.text or "") for one in examples if one.drawn and one.split != "train"}
     train = [e for e in examples if e.split == "train" and normalise(e.text or "") not in held_out]
-    train.sort(key=lambda example: stable_hash(example.origin.encode()))
-    return train[: source.limit] + [example for example in examples if example.split == "val"]
+    return some_of(train, source.limit) + [
+        example for example in examples if example.split == "val"
+    ]
 
 
 def _require_both_classes(examples: list[Example]) -> None:
