@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import get_args
 
 from pydantic import SecretStr
+from redis import RedisError
 
 from memewarden.config.settings import PREFIX, Settings
 from memewarden.errors import ProcessFailed
@@ -67,8 +68,14 @@ def local_worker(redis_url: str) -> AbstractAsyncContextManager[None]:
     # An empty value would let a secret in from .env.
     withheld = {f"{PREFIX}{name.upper()}": "withheld" for name in secrets}
     env = os.environ | withheld | {f"{PREFIX}REDIS_URL": redis_url}
-    service = Service("The worker", WORKER_COMMAND, lambda pid: pid in queue.worker_pids(), env)
-    return supervised(service)
+
+    def is_ready(pid: int) -> bool:
+        try:
+            return pid in queue.worker_pids()
+        except RedisError:  # The worker waits this out too.
+            return False
+
+    return supervised(Service("The worker", WORKER_COMMAND, is_ready, env))
 
 
 async def _keep_running(service: Service, first: Process) -> None:

@@ -3,11 +3,12 @@
 import faulthandler
 import logging
 import threading
+import time
 from collections.abc import Callable
 from functools import cache, partial
 from typing import TYPE_CHECKING
 
-from redis import Redis
+from redis import Redis, RedisError
 from rq import Queue, SimpleWorker
 from rq.job import Job
 
@@ -160,13 +161,19 @@ def work(connection: Redis, judge: "Judge") -> None:
         except Exception as error:
             raise SystemExit(f"Stopping, because the model no longer works: {error}") from error
 
-    worker = WatchedWorker(
-        JobQueue(connection).rq,
-        serializer="json",
-        job_class=HandledJob,
-        exception_handlers=[stop_if_broken],
-        worker_ttl=MAINTENANCE_SECONDS,
-        maintenance_interval=MAINTENANCE_SECONDS,
-    )
     log.info("The worker is ready, with model %s.", judge.version)
-    worker.work(logging_level="WARNING")
+    worker: WatchedWorker | None = None
+    while not (worker and worker._shutdown_requested_date):
+        try:
+            worker = WatchedWorker(
+                JobQueue(connection).rq,
+                serializer="json",
+                job_class=HandledJob,
+                exception_handlers=[stop_if_broken],
+                worker_ttl=MAINTENANCE_SECONDS,
+                maintenance_interval=MAINTENANCE_SECONDS,
+            )
+            worker.work(logging_level="WARNING")
+        except RedisError as error:
+            log.warning("Waiting for Redis: %s", error)
+            time.sleep(1)
