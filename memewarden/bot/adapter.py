@@ -7,6 +7,7 @@ from datetime import timedelta
 import aiohttp
 
 from memewarden.bot.explainer import Explainer
+from memewarden.bot.vitals import Vitals
 from memewarden.config.settings import Settings
 from memewarden.moderation.case import Case, Task
 from memewarden.moderation.community import Community
@@ -24,6 +25,7 @@ class Services:
     explainer: Explainer
     # The platforms that are signed in, by name.
     adapters: dict[str, "Adapter"] = field(default_factory=dict)
+    vitals: Vitals = field(default_factory=Vitals)
 
 
 class Adapter(ABC):
@@ -32,6 +34,11 @@ class Adapter(ABC):
     name: str
     # How long a flag waits for its keywords, where it cannot be edited to add them.
     keyword_wait = timedelta()
+
+    @property
+    def is_connected(self) -> bool:
+        """Whether the platform answers, as far as is known without asking it."""
+        return True
 
     @abstractmethod
     async def listen(self) -> None:
