@@ -15,12 +15,13 @@ from memewarden.cli.options import (
     make_folder,
     settings_for,
 )
-from memewarden.cli.verdicts import Verdict, json_line, print_explanations, print_table
+from memewarden.cli.verdicts import print_explanations, print_table
 from memewarden.config.presets import DEFAULT_PRESET
 from memewarden.errors import ModelUnavailable, UnreadableImage
 from memewarden.moderation.assessment import NotScanned
 from memewarden.moderation.decision import decide
 from memewarden.moderation.policy import Policy
+from memewarden.moderation.verdicts import Verdict, json_line
 
 if TYPE_CHECKING:
     from memewarden.models.judge import Judge, Judgement

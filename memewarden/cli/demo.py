@@ -9,7 +9,8 @@ from memewarden.config.settings import Settings
 def demo() -> None:
     """Send sample images through the real queue, worker and policy. It needs no token."""
     from memewarden.bot.rehearsal import rehearse
-    from memewarden.cli.verdicts import Verdict, print_table
+    from memewarden.cli.verdicts import print_table
+    from memewarden.moderation.verdicts import Verdict
     from memewarden.samples import demo_images
     from memewarden.workers.lifetime import run_until_stopped
 

@@ -1,8 +1,6 @@
-"""Show verdicts to a person or to a program."""
+"""Show verdicts to a person."""
 
-import json
 from collections.abc import Iterable
-from typing import NamedTuple
 
 from rich import box
 from rich.console import Console
@@ -10,36 +8,13 @@ from rich.padding import Padding
 from rich.table import Column, Table
 from rich.text import Text
 
-from memewarden.moderation.assessment import Assessment, Outcome
+from memewarden.moderation.assessment import Assessment
 from memewarden.moderation.decision import Decision
 from memewarden.moderation.explanation import Explanation
 from memewarden.moderation.policy import Action
+from memewarden.moderation.verdicts import Verdict
 
 TEXT_SHOWN = 80
-
-
-class Verdict(NamedTuple):
-    """All that is known of one file. `boxed` is the path of its copy with boxes."""
-
-    path: str
-    outcome: Outcome
-    decision: Decision
-    explanation: Explanation | None = None
-    boxed: str | None = None
-
-
-def json_line(verdict: Verdict) -> str:
-    """One verdict in the format that docs/check.md describes."""
-    path, outcome, decision, explanation, boxed = verdict
-    decided = {"actions": decision.actions, "rule": decision.rule}
-    if not isinstance(outcome, Assessment):
-        return json.dumps({"path": path, **decided, "error": outcome.reason})
-    explained = {
-        **(explanation or Explanation()).model_dump(),
-        "sentence": explanation and explanation.sentence(outcome, decision),
-        "boxed": boxed,
-    }
-    return json.dumps({"path": path, **outcome.model_dump(), **decided, **explained, "error": None})
 
 
 def print_table(verdicts: Iterable[Verdict]) -> None:

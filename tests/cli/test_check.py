@@ -8,11 +8,12 @@ import pytest
 from typer.testing import CliRunner
 
 from memewarden.cli import app
-from memewarden.cli.verdicts import Verdict, print_table
+from memewarden.cli.verdicts import print_table
 from memewarden.errors import ModelUnavailable
 from memewarden.models.judge import Judge
 from memewarden.moderation.assessment import NotScanned
 from memewarden.moderation.decision import Decision
+from memewarden.moderation.verdicts import Verdict
 from memewarden.samples import HARMLESS, HATEFUL, png
 
 
