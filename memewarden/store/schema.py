@@ -14,6 +14,7 @@ from sqlalchemy import (
     MetaData,
     TypeDecorator,
     UniqueConstraint,
+    text,
 )
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
@@ -23,6 +24,8 @@ RowId = Annotated[int, mapped_column(Serial, primary_key=True)]
 
 # Bytes that went through Cipher.seal.
 Sealed = bytes
+
+_KEPT = text("evidence IS NOT NULL")
 
 
 def now() -> datetime:
@@ -154,6 +157,7 @@ class CaseRow(Row):
         Index(None, "state", "community_id", "due_at"),
         Index(None, "flagged", "created_at"),
         Index(None, "community_id", "number"),
+        Index(None, "community_id", "created_at", "flagged"),
     )
 
     id: Mapped[str] = mapped_column(primary_key=True)
@@ -205,7 +209,10 @@ class ImageRow(Row):
     """
 
     __tablename__ = "images"
-    __table_args__ = (UniqueConstraint("case_id", "position"),)
+    __table_args__ = (
+        UniqueConstraint("case_id", "position"),
+        Index("ix_images_with_evidence", "id", sqlite_where=_KEPT, postgresql_where=_KEPT),
+    )
 
     id: Mapped[RowId]
     case_id: Mapped[str] = mapped_column(owned_by("cases.id"))
@@ -232,13 +239,18 @@ class BacklogRow(Row):
     """An original that waits to be judged."""
 
     __tablename__ = "backlog"
-    __table_args__ = (Index(None, "admitted", "community_id", "image_id"),)
+    __table_args__ = (
+        Index("ix_backlog_turns", "admitted", "community_id", "image_id", "digest"),
+        Index(None, "digest", "community_id"),
+    )
 
     image_id: Mapped[int] = mapped_column(Serial, owned_by("images.id"), primary_key=True)
     community_id: Mapped[int] = mapped_column(owned_by("communities.id"))
     admitted: Mapped[bool] = mapped_column(default=False)
     failures: Mapped[int] = mapped_column(default=0)
     original: Mapped[Sealed] = mapped_column(deferred=True)
+    digest: Mapped[str | None]
+    queued_at: Mapped[datetime | None] = mapped_column(default=now)
 
     image: Mapped[ImageRow] = relationship()
 
@@ -247,11 +259,16 @@ class UnexplainedRow(Row):
     """An image that waits for its keywords."""
 
     __tablename__ = "unexplained"
+    __table_args__ = (
+        Index("ix_unexplained_turns", "admitted", "community_id", "image_id", "digest"),
+        Index(None, "digest", "community_id"),
+    )
 
     image_id: Mapped[int] = mapped_column(Serial, owned_by("images.id"), primary_key=True)
     community_id: Mapped[int] = mapped_column(owned_by("communities.id"))
     admitted: Mapped[bool] = mapped_column(default=False)
     failures: Mapped[int] = mapped_column(default=0)
+    digest: Mapped[str | None]
 
     image: Mapped[ImageRow] = relationship()
 
