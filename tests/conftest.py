@@ -15,6 +15,7 @@ def no_operator_settings(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         for name in [name for name in os.environ if name.upper().startswith(PREFIX)]:
             patch.delenv(name)
+        patch.setenv(f"{PREFIX}CONSOLE_PORT", "0")
         patch.chdir(tmp_path_factory.mktemp("cwd"))
         yield
 
@@ -24,3 +25,11 @@ def real_judge():
     from memewarden.models.judge import Judge
 
     return Judge.load(Settings())
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    from tests.fakes.postgres import running_server
+
+    with running_server() as server:
+        yield server

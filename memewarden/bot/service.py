@@ -21,7 +21,7 @@ from memewarden.bot.scheduler import Scheduler
 from memewarden.config.settings import Settings
 from memewarden.errors import PlatformUnavailable
 from memewarden.moderation.learning import NOT_PERMITTED
-from memewarden.store import Store, open_store
+from memewarden.store import Store, open_configured
 from memewarden.workers.lifetime import Routine, race
 from memewarden.workers.queue import JobQueue, connect
 
@@ -51,9 +51,7 @@ async def serve(
     """Moderate, with any routines beside that, until cancelled or until no platform is left."""
     with (
         connect(redis_url) as connection,
-        open_store(
-            settings.data_dir, settings.key_file, may_train=settings.training_permitted
-        ) as store,
+        open_configured(settings, sole=True) as store,
     ):
         queue = JobQueue(connection)
         queue.warn_if_persistent()

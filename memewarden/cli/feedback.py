@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from memewarden.cli.learning import CommunityOption, existing_store
-from memewarden.cli.options import make_folder
-from memewarden.config.settings import Settings
+from memewarden.cli.learning import CommunityOption
+from memewarden.cli.options import existing_store, make_folder, settings_for
 from memewarden.errors import InvalidDataset, MissingSetting
 
 if TYPE_CHECKING:
@@ -34,7 +33,7 @@ def export(
     from memewarden.moderation.learning import NOT_PERMITTED
     from memewarden.training.examples import parse_split
 
-    settings = Settings()
+    settings = settings_for()
     if not settings.training_permitted:
         raise MissingSetting(f"Rulings keep no pictures to export. {NOT_PERMITTED}")
     if folder.is_dir() and any(folder.iterdir()):
@@ -75,7 +74,7 @@ def import_(
     from memewarden.training.progress import progress
     from memewarden.training.tables import Row, parse_rows, refuse
 
-    settings, path = Settings(), table / TABLE if table.is_dir() else table
+    settings, path = settings_for(), table / TABLE if table.is_dir() else table
 
     def parse(origin: str, row: Row) -> tuple["Example", Row]:
         example = parse_example(path.parent, origin, row)
@@ -113,7 +112,7 @@ def withdraw(
     """Delete a moderator's rulings, and the versions that learnt from them, for good."""
     if everyone == (moderator is not None):
         raise typer.BadParameter("give either --moderator or --all.")
-    with existing_store(Settings()) as store:
+    with existing_store(settings_for()) as store:
         count = store.feedback.withdraw(store.communities.named(community), moderator)
     typer.echo(f"Withdrew {count} ruling(s).")
 

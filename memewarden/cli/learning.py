@@ -1,14 +1,14 @@
 """The commands that learn from rulings, and choose which version is live."""
 
-from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from memewarden.config.settings import Settings
-from memewarden.errors import MissingSetting, Refused, StoreUnavailable
+from memewarden.cli.options import existing_store, settings_for
+from memewarden.errors import MissingSetting, Refused
 
 if TYPE_CHECKING:
+    from memewarden.config.settings import Settings
     from memewarden.store import Store
 
 models = typer.Typer(help="List, promote and roll back the versions learnt from rulings.")
@@ -18,24 +18,11 @@ CommunityOption = Annotated[str, _COMMUNITY]
 ScopeOption = Annotated[str | None, _COMMUNITY]
 
 
-def existing_store(settings: Settings) -> AbstractContextManager["Store"]:
-    """Open the bot's store, but do not make one."""
-    from memewarden.store import open_store
-    from memewarden.store.database import FILE_NAME
-
-    if not (settings.data_dir / FILE_NAME).exists():
-        raise StoreUnavailable(
-            f"There is no database in {settings.data_dir}. Run this where the bot runs, "
-            "or set MEMEWARDEN_DATA_DIR."
-        )
-    return open_store(settings.data_dir, settings.key_file, may_train=settings.training_permitted)
-
-
 def retrain(community: ScopeOption = None) -> None:
     """Retrain the heads on the communities that share, or have the bot train one community."""
     from memewarden.moderation.learning import NOT_PERMITTED
 
-    settings = Settings()
+    settings = settings_for()
     with existing_store(settings) as store:
         if community:
             store.feedback.request(store.communities.named(community))
@@ -48,7 +35,7 @@ def retrain(community: ScopeOption = None) -> None:
             _retrain_heads(store, settings)
 
 
-def _retrain_heads(store: "Store", settings: Settings) -> None:
+def _retrain_heads(store: "Store", settings: "Settings") -> None:
     pool = store.feedback.pool()
     if not pool.policies:
         raise Refused("No community has opted in. Its policy must say `learning: {share: true}`.")
@@ -89,7 +76,7 @@ def list_by_default(context: typer.Context) -> None:
 @models.command(name="list")
 def list_versions(community: ScopeOption = None) -> None:
     """Show every version that is kept, newest first, with the gate's report."""
-    with existing_store(Settings()) as store:
+    with existing_store(settings_for()) as store:
         history = store.versions.history(store.communities.named(community) if community else None)
     for each in history:
         owner = each.owner or "the installation"
@@ -105,7 +92,7 @@ def promote(
     force: Annotated[bool, typer.Option("--force", help="Even if the gate stopped it.")] = False,
 ) -> None:
     """Make a version the live one. Workers switch with the next image."""
-    with existing_store(Settings()) as store:
+    with existing_store(settings_for()) as store:
         version = store.versions.promote(number, force=force)
     typer.echo(f"Version {number} is live for {version.owner or 'the communities that share'}.")
 
@@ -113,6 +100,6 @@ def promote(
 @models.command()
 def rollback(community: ScopeOption = None) -> None:
     """Go back to the version before the live one: a community's, or else the installation's."""
-    with existing_store(Settings()) as store:
+    with existing_store(settings_for()) as store:
         number = store.versions.roll_back(store.communities.named(community) if community else None)
     typer.echo(f"Rolled back to {f'version {number}' if number else 'no learnt version'}.")

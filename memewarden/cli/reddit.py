@@ -5,11 +5,11 @@ from typing import Annotated
 
 import typer
 
-from memewarden.config.settings import PREFIX, Settings
+from memewarden.cli.options import settings_for
 from memewarden.errors import MissingSetting
 
 ENV_FILE = Path(".env")
-VARIABLE = f"{PREFIX}REDDIT_REFRESH_TOKEN"
+VARIABLE = "MEMEWARDEN_REDDIT_REFRESH_TOKEN"
 STEPS = """\
 1. In a browser, sign in to Reddit as the bot's own account, not yours.
 2. Open this link and choose Allow:
@@ -32,7 +32,7 @@ def reddit_token(
     from memewarden.bot.reddit.account import App
     from memewarden.bot.reddit.authorization import Authorization
 
-    authorization = Authorization(App.of(Settings()), redirect_uri)
+    authorization = Authorization(App.of(settings_for()), redirect_uri)
     typer.echo(STEPS.format(link=authorization.link))
     name, token = authorization.finish(typer.prompt("Paste the address"))
     if show:

@@ -7,8 +7,6 @@ import typer
 
 from memewarden.cli.options import ModelOption, PolicyOption, load_policy, make_folder, settings_for
 from memewarden.config.presets import DEFAULT_PRESET
-from memewarden.config.recipe import load_recipe
-from memewarden.config.settings import Settings
 from memewarden.errors import InvalidRecipe
 
 ImageLayout = Literal["table", "folders", "pridemm", "harmeme", "hateful-memes"]
@@ -26,7 +24,9 @@ def train(
     force: Annotated[bool, typer.Option("--force", help="Replace a model that is there.")] = False,
 ) -> None:
     """Train a model. Run it again after an interruption and it carries on."""
-    steps, settings = load_recipe(recipe), Settings()
+    from memewarden.config.recipe import load_recipe
+
+    steps, settings = load_recipe(recipe), settings_for()
     if (out / "model.json").exists() and not force:
         raise InvalidRecipe(f"{out} already holds a model. Choose another --out, or add --force.")
     make_folder(out, "--out")

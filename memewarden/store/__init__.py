@@ -1,21 +1,25 @@
 """The database: the truth about communities, cases and the work still to do."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from memewarden.config.settings import Settings
 from memewarden.store.actions import Actions
 from memewarden.store.archive import Archive
+from memewarden.store.backend import Backend
 from memewarden.store.backlog import Backlog, Unexplained
 from memewarden.store.cases import Cases
 from memewarden.store.communities import Communities
 from memewarden.store.cursors import Cursors
-from memewarden.store.database import open_database
+from memewarden.store.database import FILE_NAME, backend_of, open_database
 from memewarden.store.feedback import Feedback
 from memewarden.store.privacy import Privacy
 from memewarden.store.raids import Raids
 from memewarden.store.reviews import Reviews
+from memewarden.store.sqlite import Sqlite
+from memewarden.store.upkeep import Upkeep
 from memewarden.store.versions import Versions
 
 
@@ -35,12 +39,32 @@ class Store:
     feedback: Feedback
     versions: Versions
     archive: Archive
+    upkeep: Upkeep
+
+
+def open_configured(settings: Settings, *, sole: bool = False) -> AbstractContextManager[Store]:
+    """Open the operator's store. The bot opens it as `sole`, which a second bot cannot."""
+    return open_store(
+        settings.data_dir,
+        settings.key_file,
+        may_train=settings.training_permitted,
+        backend=backend_of(settings),
+        sole=sole,
+    )
 
 
 @contextmanager
-def open_store(data_dir: Path, key_file: Path, *, may_train: bool = False) -> Iterator[Store]:
-    """Open the store, creating or migrating it first, or raise StoreUnavailable."""
-    with open_database(data_dir, key_file) as (sessions, cipher):
+def open_store(
+    data_dir: Path,
+    key_file: Path,
+    *,
+    may_train: bool = False,
+    backend: Backend | None = None,
+    sole: bool = False,
+) -> Iterator[Store]:
+    """Open a store, creating or migrating it first, or raise StoreUnavailable."""
+    backend = backend or Sqlite(data_dir / FILE_NAME)
+    with open_database(backend, data_dir, key_file, sole=sole) as (sessions, cipher):
         yield Store(
             Communities(sessions),
             Cursors(sessions),
@@ -54,4 +78,5 @@ def open_store(data_dir: Path, key_file: Path, *, may_train: bool = False) -> It
             Feedback(sessions, cipher, may_train),
             Versions(sessions, cipher),
             Archive(sessions, cipher, may_train),
+            Upkeep(sessions),
         )

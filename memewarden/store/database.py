@@ -1,100 +1,110 @@
-"""Open the database file: migrate it, check its key, and hand out transactions."""
+"""Open the database: back it up and migrate it, check its key, and hand out transactions."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 
-from alembic import command
-from alembic.config import Config
-from alembic.util import CommandError
-from sqlalchemy import URL, Engine, create_engine, event, select
-from sqlalchemy.exc import DatabaseError
+from sqlalchemy import Connection, insert, select
 from sqlalchemy.orm import Session, sessionmaker
 
+from memewarden.config.settings import Settings
 from memewarden.errors import StoreUnavailable
+from memewarden.store import migrations
+from memewarden.store.backend import Backend
+from memewarden.store.backups import back_up_before_upgrade
 from memewarden.store.cipher import Cipher, create_key
 from memewarden.store.schema import KeyRow
+from memewarden.store.sqlite import Sqlite
+
+log = logging.getLogger(__name__)
 
 FILE_NAME = "memewarden.db"
 
 Sessions = sessionmaker[Session]
 
 
+def backend_of(settings: Settings) -> Backend:
+    """Return the database that the operator has chosen, without connecting to it."""
+    if not settings.database_url:
+        return Sqlite(settings.data_dir / FILE_NAME)
+    if not find_spec("psycopg"):
+        raise StoreUnavailable(
+            "MEMEWARDEN_DATABASE_URL needs PostgreSQL's driver. "
+            "In memewarden's folder, run: pip install '.[postgres]'"
+        )
+    from memewarden.store.postgres import Postgres
+
+    return Postgres(settings.database_url.get_secret_value())
+
+
+def stored_revision(backend: Backend) -> str | None:
+    """Return the revision of a database's schema, or None if there is no database yet."""
+    with backend.naming_faults("open"), backend.read() as connection:
+        return migrations.revision_of(connection)
+
+
 @contextmanager
-def open_database(data_dir: Path, key_file: Path) -> Iterator[tuple[Sessions, Cipher]]:
+def open_database(
+    backend: Backend, data_dir: Path, key_file: Path, *, sole: bool = False
+) -> Iterator[tuple[Sessions, Cipher]]:
     """Yield the sessions and the cipher of an up-to-date database, or raise StoreUnavailable."""
-    path = data_dir / FILE_NAME
     with ExitStack() as stack:
-        try:
-            data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-            path.touch(mode=0o600)
-            _migrate(path)
-            sessions = sessionmaker(stack.enter_context(connect(path, foreign_keys=True)))
-            cipher = _unlock(sessions, key_file)
-        except (OSError, DatabaseError) as error:
-            cause = getattr(error, "orig", error)
-            raise StoreUnavailable(f"Cannot open the database {path}: {cause}") from error
-        yield sessions, cipher
+        with backend.naming_faults("open"):
+            _migrate(backend, data_dir)
+            engine = stack.enter_context(backend.connect(sole=sole))
+            with engine.begin() as connection:
+                cipher = _unlock(connection, key_file)
+        yield sessionmaker(engine), cipher
 
 
-@contextmanager
-def connect(path: Path, *, foreign_keys: bool) -> Iterator[Engine]:
-    """Yield an engine whose transactions take turns, and cover schema changes too."""
-    engine = create_engine(
-        URL.create("sqlite", database=str(path)),
-        connect_args={"isolation_level": None, "timeout": 60},
-        pool_size=1,
-        max_overflow=0,
-        pool_timeout=None,
-        hide_parameters=True,
+def check_key(connection: Connection, key_file: Path) -> Cipher:
+    """Load the key that sealed a database, or raise StoreUnavailable."""
+    advice = (
+        "Restore the key or point MEMEWARDEN_KEY_FILE at it. To start afresh instead, "
+        "point MEMEWARDEN_DATA_DIR or MEMEWARDEN_DATABASE_URL at somewhere empty."
     )
-    pragmas = f"PRAGMA journal_mode=WAL; PRAGMA secure_delete=1; PRAGMA {foreign_keys=};"
-    event.listen(engine, "connect", lambda driver, _: driver.executescript(pragmas))
-    event.listen(engine, "begin", lambda connection: connection.exec_driver_sql("BEGIN IMMEDIATE"))
     try:
-        yield engine
-    finally:
-        # Disposing of the pool would strand, for ever, a thread that is waiting for its turn.
-        with engine.connect() as connection:
-            connection.invalidate()
+        cipher = Cipher.load(key_file)
+    except (OSError, ValueError) as error:
+        raise StoreUnavailable(f"Cannot read a key from {key_file}. {advice}") from error
+    if connection.scalar(select(KeyRow.fingerprint)) not in (None, cipher.fingerprint):
+        raise StoreUnavailable(f"{key_file} is not this database's key. {advice}")
+    return cipher
 
 
 def scrub(sessions: Sessions) -> None:
-    """Empty the write-ahead log, which still holds what was just deleted."""
-    with closing(sessions.kw["bind"].raw_connection()) as connection:
-        connection.cursor().execute("PRAGMA wal_checkpoint(TRUNCATE)")
+    """Empty SQLite's write-ahead log, which still holds what was just deleted."""
+    if (engine := sessions.kw["bind"]).name == "sqlite":
+        with closing(engine.raw_connection()) as connection:
+            connection.cursor().execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
 
-def _migrate(path: Path) -> None:
-    config = Config()
-    config.set_main_option("script_location", "memewarden.store:migrations")
-    # SQLite alters a table by dropping and remaking it, which must not cascade.
-    with connect(path, foreign_keys=False) as engine, engine.begin() as connection:
-        config.attributes["connection"] = connection
-        try:
-            command.upgrade(config, "head")
-        except CommandError as error:
-            raise StoreUnavailable(
-                f"{path} was written by a newer memewarden. Upgrade to open it. ({error})"
-            ) from error
+def _migrate(backend: Backend, data_dir: Path) -> None:
+    found = stored_revision(backend)
+    if found == migrations.revisions()[0]:
+        return
+    # No bot may have its tables changed under it.
+    with backend.connect(sole=bool(found), migrating=True) as engine, engine.begin() as connection:
+        if found:
+            backup = back_up_before_upgrade(backend, data_dir, found)
+            log.info("Upgrading the database. It is backed up in %s for two days.", backup)
+        elif not isinstance(backend, Sqlite) and (data_dir / FILE_NAME).exists():
+            log.warning(
+                "PostgreSQL starts empty. To bring the old data over, stop the bot and run: "
+                "memewarden restore --replace %s",
+                data_dir / FILE_NAME,
+            )
+        migrations.upgrade(connection)
 
 
-def _unlock(sessions: Sessions, key_file: Path) -> Cipher:
-    """Load the key that sealed the database. Only a new database gets a new key."""
-    with sessions.begin() as session:
-        expected = session.scalar(select(KeyRow.fingerprint))
-        if not expected and not key_file.exists():
-            create_key(key_file)
-        advice = (
-            "Restore the key or point MEMEWARDEN_KEY_FILE at it. "
-            "To start afresh instead, point MEMEWARDEN_DATA_DIR at an empty folder."
-        )
-        try:
-            cipher = Cipher.load(key_file)
-        except (OSError, ValueError) as error:
-            raise StoreUnavailable(f"Cannot read a key from {key_file}. {advice}") from error
-        if not expected:
-            session.add(KeyRow(fingerprint=cipher.fingerprint))
-        elif cipher.fingerprint != expected:
-            raise StoreUnavailable(f"{key_file} is not this database's key. {advice}")
-        return cipher
+def _unlock(connection: Connection, key_file: Path) -> Cipher:
+    """Load the key. Only a new database gets a new one."""
+    is_new = not connection.scalar(select(KeyRow.fingerprint))
+    if is_new and not key_file.exists():
+        create_key(key_file)
+    cipher = check_key(connection, key_file)
+    if is_new:
+        connection.execute(insert(KeyRow).values(fingerprint=cipher.fingerprint))
+    return cipher

@@ -13,7 +13,7 @@ import pytest
 from aiohttp.test_utils import TestServer
 
 from memewarden.config.settings import PREFIX, Settings
-from memewarden.store import open_store
+from memewarden.store import open_configured
 from memewarden.workers import supervisor
 from memewarden.workers.private_redis import private_redis
 from memewarden.workers.queue import JobQueue, connect
@@ -41,7 +41,7 @@ def settings(tmp_path):
 
 @pytest.fixture
 def store(settings):
-    with open_store(settings.data_dir, settings.key_file) as store:
+    with open_configured(settings) as store:
         yield store
 
 
@@ -98,14 +98,16 @@ async def start(settings, discord, tmp_path, temp_dir):
     """Start a command against the fake Discord. Keywords are MEMEWARDEN_ settings."""
     commands = []
 
-    async def start(name, *, real_models=False, **given):
+    async def start(name, *arguments, real_models=False, **given):
         given |= {"data_dir": settings.data_dir, "key_file": settings.key_file}
+        if settings.database_url:
+            given.setdefault("database_url", settings.database_url.get_secret_value())
         env = os.environ | {f"{PREFIX}{key.upper()}": str(value) for key, value in given.items()}
         env |= {"PYTHONPATH": str(ROOT), "TMPDIR": str(temp_dir), "COLUMNS": "200"}
         env |= {"FAKE_DISCORD": discord.url, "FAKE_JUDGE": "" if real_models else "1"}
         log = tmp_path / f"command-{len(commands)}.log"
         with log.open("w") as file:
-            argv = (sys.executable, "-m", "tests.fakes.cli", name)
+            argv = (sys.executable, "-m", "tests.fakes.cli", name, *arguments)
             process = await asyncio.create_subprocess_exec(
                 *argv, env=env, cwd=tmp_path, stdout=file, stderr=file
             )

@@ -8,6 +8,7 @@ from memewarden.moderation.case import Step, StepState
 from memewarden.moderation.post import Post
 from memewarden.store.cases import NewImage
 from memewarden.store.database import FILE_NAME
+from tests.fakes import postgres
 from tests.fakes.judge import assessment
 
 FLAGS = b"""
@@ -67,5 +68,7 @@ def carry_out(store, case):
 
 
 def sql(data_dir, statement, *values):
+    if url := postgres.URLS.get(data_dir):
+        return postgres.execute(url, statement, values)
     with closing(sqlite3.connect(data_dir / FILE_NAME, timeout=60)) as database, database:
         return database.execute(statement, values).fetchall()

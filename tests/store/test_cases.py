@@ -7,6 +7,7 @@ from memewarden.moderation.case import Step, StepState
 from memewarden.moderation.policy import Action
 from memewarden.store.cases import NewImage
 from tests.fakes.judge import assessment
+from tests.fakes.postgres import sqlite_only
 from tests.fakes.posts import REMOVES, add_images, carry_out, decided, open_case, post, set_up, sql
 
 
@@ -107,6 +108,7 @@ def test_a_file_that_was_just_judged_is_not_judged_again(store, settings):
     assert {each.case_id for each in store.backlog.admit(8)} == {elsewhere, needs_evidence, later}
 
 
+@sqlite_only
 def test_a_result_for_an_erased_image_does_not_land_on_another(store, home):
     open_case(store, b"erased")
     [ticket] = store.backlog.admit(1)

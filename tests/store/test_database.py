@@ -1,7 +1,4 @@
-import sqlite3
 import stat
-from contextlib import closing
-from pathlib import Path
 from threading import Thread
 
 import pytest
@@ -16,35 +13,28 @@ from memewarden.moderation.assessment import NotScanned
 from memewarden.moderation.case import StepState
 from memewarden.moderation.explanation import Explanation
 from memewarden.moderation.policy import Action, preset
-from memewarden.store import open_store
+from memewarden.store import open_configured
 from memewarden.store.cipher import Cipher
-from memewarden.store.database import FILE_NAME, connect
+from memewarden.store.database import FILE_NAME, backend_of
 from memewarden.store.schema import Row
+from memewarden.store.sqlite import Sqlite
 from tests.fakes.judge import assessment
+from tests.fakes.postgres import sqlite_only
 from tests.fakes.posts import REMOVES, carry_out, decided, open_case, set_up, sql
 
 
 def reopen(settings):
-    with open_store(settings.data_dir, settings.key_file) as store:
+    with open_configured(settings) as store:
         return store.communities.get("test", "home")
 
 
 def test_the_migrations_build_the_schema(store, settings):
-    path = settings.data_dir / FILE_NAME
-    with connect(path, foreign_keys=True) as engine, engine.connect() as connection:
+    with backend_of(settings).read() as connection:
         assert compare_metadata(MigrationContext.configure(connection), Row.metadata) == []
 
 
-@pytest.fixture
-def first_release(settings):
-    settings.data_dir.mkdir()
-    settings.key_file.write_text("01" * 32)
-    with closing(sqlite3.connect(settings.data_dir / FILE_NAME)) as database:
-        database.executescript(Path(__file__).with_name("first_release.sql").read_text())
-
-
 def test_a_database_from_the_first_release_still_opens(settings, first_release):
-    with open_store(settings.data_dir, settings.key_file) as store:
+    with open_configured(settings) as store:
         [due] = store.actions.due("test").values()
         case = store.cases.get(due)
         [ticket] = store.backlog.admit(8)
@@ -73,7 +63,7 @@ def test_a_card_from_the_first_release_is_redrawn_and_nothing_is_done_again(
 ):
     sql(settings.data_dir, "UPDATE actions SET state = 'done', reference = 'a card'")
     sql(settings.data_dir, "UPDATE cases SET state = 'closed', due_at = NULL WHERE flagged")
-    with open_store(settings.data_dir, settings.key_file) as store:
+    with open_configured(settings) as store:
         store.cases.settle()
         [due] = store.actions.due("test").values()
         case = store.cases.get(due)
@@ -81,6 +71,7 @@ def test_a_card_from_the_first_release_is_redrawn_and_nothing_is_done_again(
         assert store.actions.due("test") == {}
 
 
+@sqlite_only
 def test_pictures_and_text_never_reach_the_disk_in_the_clear(store, settings):
     set_up(store, policy=REMOVES)
     open_case(store, b"first-original", b"second-original")
@@ -111,6 +102,7 @@ def test_pictures_and_text_never_reach_the_disk_in_the_clear(store, settings):
         assert secret not in on_disk
 
 
+@sqlite_only
 def test_only_this_user_can_read_the_data_and_the_key(store, settings):
     for path in (settings.data_dir, *settings.data_dir.iterdir(), settings.key_file):
         assert stat.S_IMODE(path.stat().st_mode) & 0o077 == 0
@@ -136,6 +128,7 @@ def test_a_database_from_a_later_release_is_refused(store, settings):
         reopen(settings)
 
 
+@sqlite_only
 def test_a_file_that_is_no_database_is_named(settings):
     settings.data_dir.mkdir()
     (settings.data_dir / FILE_NAME).write_text("shopping list\n" * 100)
@@ -154,7 +147,7 @@ def test_a_sealed_value_opens_unless_it_was_altered(plain, place):
 
 
 def test_closing_strands_no_thread_that_waits_for_its_turn(tmp_path):
-    with connect(tmp_path / "database", foreign_keys=True) as engine, engine.connect():
+    with Sqlite(tmp_path / "database").connect() as engine, engine.connect():
         threads = [Thread(target=lambda: engine.connect().close(), daemon=True) for _ in range(4)]
         for thread in threads:
             thread.start()

@@ -15,6 +15,7 @@ from memewarden.moderation.review import Resolution, Source
 from memewarden.store import open_store
 from memewarden.store.cases import NewImage
 from tests.fakes.judge import assessment
+from tests.fakes.postgres import sqlite_only
 from tests.fakes.posts import REMOVES, add_images, carry_out, decided, open_case, post, set_up, sql
 
 TIMES_OUT = REMOVES.replace(b"notify]", b"notify, timeout]")
@@ -105,6 +106,7 @@ def queries(store):
     return run
 
 
+@sqlite_only
 def test_checking_the_cap_reads_only_the_last_hours_actions(store, settings, queries):
     store.actions.begin(decided(store, 0.99).id, Action.REMOVE)
     [(query, values)] = [each for each in queries if "first_tried_at >" in each[0]]
@@ -200,6 +202,7 @@ MOVES = {
 }
 
 
+@sqlite_only
 @settings(max_examples=25)
 @given(st.sampled_from([0.6, 0.99]), st.lists(st.sampled_from(sorted(MOVES)), max_size=6))
 def test_in_any_order_of_events_a_case_ends_at_rest_and_as_last_ruled(score, moves):
