@@ -1,15 +1,11 @@
 """The commands. Each imports what is slow when it runs, so that --help is instant."""
 
-import logging
 import sys
+from typing import NoReturn
 
 import typer
-from pydantic import ValidationError
-from rich.console import Console
-from rich.logging import RichHandler
 
-from memewarden.cli import check, demo, feedback, learning, reddit, serve, training
-from memewarden.config.settings import PREFIX, Settings
+from memewarden.cli import check, demo, feedback, learning, operations, reddit, serve, training
 from memewarden.errors import MemewardenError
 
 app = typer.Typer(
@@ -26,6 +22,10 @@ for command in (
     check.explain,
     serve.bot,
     serve.worker,
+    operations.doctor,
+    operations.health,
+    operations.backup,
+    operations.restore,
     reddit.reddit_token,
     training.train,
     training.evaluate,
@@ -38,27 +38,36 @@ app.add_typer(feedback.app, name="feedback")
 
 def main() -> None:
     """Run a command. A mistake that the user can put right is one message and exit status 2."""
-    handler = RichHandler(console=Console(stderr=True), show_path=False)
-    logging.basicConfig(format="%(message)s", datefmt="%X", handlers=[handler])
-    logging.getLogger("memewarden").setLevel(logging.INFO)
+    if len(sys.argv) == 1 or "--help" in sys.argv:
+        app()
+
+    import logging
+
+    from pydantic import ValidationError
+
+    from memewarden.config import logs
+    from memewarden.config.settings import Settings, explain
+
+    try:
+        settings = Settings()
+    except ValidationError as error:
+        _fail(explain(error))
+    except (OSError, UnicodeError) as error:
+        _fail(f"Cannot read .env, which must be UTF-8 text: {error}")
+    logs.configure(settings)
+    log = logging.getLogger(__name__)
     try:
         app()
     except MemewardenError as error:
-        _fail(str(error))
-    except ValidationError as error:
-        if error.title != Settings.__name__:
-            raise
-        _fail(_explain_settings(error))
+        if settings.log_format == "text":
+            _fail(str(error))
+        log.critical("%s", error)
+        sys.exit(2)
+    except Exception:
+        log.critical("memewarden has crashed.", exc_info=True)
+        sys.exit(1)
 
 
-def _explain_settings(error: ValidationError) -> str:
-    return "\n".join(
-        "".join(f"{PREFIX}{name}: ".upper() for name in problem["loc"][:1])
-        + problem["msg"].removeprefix("Value error, ")
-        for problem in error.errors()
-    )
-
-
-def _fail(message: str) -> None:
+def _fail(message: str) -> NoReturn:
     typer.secho(message, fg="red", err=True)
     sys.exit(2)

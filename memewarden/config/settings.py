@@ -1,18 +1,29 @@
 """The operator's settings, from MEMEWARDEN_* variables or a .env file."""
 
 import os
+import re
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Literal
+from urllib.parse import unquote
 
 from platformdirs import user_cache_path, user_config_path, user_data_path
-from pydantic import Field, HttpUrl, PositiveInt, SecretStr, field_validator, model_validator
+from pydantic import (
+    Field,
+    HttpUrl,
+    PositiveInt,
+    SecretStr,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 OcrEngine = Literal["rapidocr", "tesseract"]
 
 PREFIX = "MEMEWARDEN_"
 MAX_IMAGE_BYTES = 50 * 2**20
+_PASSWORD = re.compile(r"://[^:/]*:(.+)@")
 
 
 class Settings(BaseSettings):
@@ -55,6 +66,12 @@ class Settings(BaseSettings):
     model_dir: Path | None = None
     cache_dir: Path = Field(default_factory=lambda: user_cache_path("memewarden"))
 
+    def secret_values(self) -> list[str]:
+        """Return every token and URL that is secret, and the passwords in those URLs."""
+        whole = [each.get_secret_value().strip() for _, each in self if isinstance(each, SecretStr)]
+        passwords = [found for secret in whole for found in _PASSWORD.findall(secret)]
+        return [*whole, *passwords, *map(unquote, passwords)]
+
     @model_validator(mode="before")
     @classmethod
     def _refuse_unknown_names(cls, given: dict[str, Any]) -> dict[str, Any]:
@@ -80,3 +97,12 @@ class Settings(BaseSettings):
     @classmethod
     def _expand_home(cls, path: Path | None) -> Path | None:
         return path and path.expanduser()
+
+
+def explain(error: ValidationError) -> str:
+    """Name each setting that is wrong, and say why, without quoting it."""
+    return "\n".join(
+        "".join(f"{PREFIX}{name}: ".upper() for name in problem["loc"][:1])
+        + problem["msg"].removeprefix("Value error, ")
+        for problem in error.errors()
+    )

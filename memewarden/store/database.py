@@ -74,6 +74,16 @@ def check_key(connection: Connection, key_file: Path) -> Cipher:
     return cipher
 
 
+def check_backup(file: Path, key_file: Path) -> None:
+    """Raise StoreUnavailable unless a file is a whole database that this key and release open."""
+    backup = Sqlite(file)
+    with backup.naming_faults("restore"), backup.read() as connection:
+        is_whole = connection.exec_driver_sql("PRAGMA quick_check").scalar() == "ok"
+        if not (is_whole and migrations.revision_of(connection)):
+            raise StoreUnavailable(f"{file} is damaged, or is not one of memewarden's backups.")
+        check_key(connection, key_file)
+
+
 def scrub(sessions: Sessions) -> None:
     """Empty SQLite's write-ahead log, which still holds what was just deleted."""
     if (engine := sessions.kw["bind"]).name == "sqlite":

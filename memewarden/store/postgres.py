@@ -38,7 +38,7 @@ DRIVER = "postgresql+psycopg"
 # The keys of two advisory locks, which are each database's own.
 TURN, CLAIM = 0x6D656D6501, 0x6D656D6502
 # The server takes a moment to notice that the last holder has gone.
-CLAIM_PATIENCE = "3s"
+CLAIM_PATIENCE = "10s"
 # Each end gives up within half a minute on a peer that has vanished, which frees its locks.
 CLIENT_OPTIONS = {
     "connect_timeout": "10",

@@ -35,6 +35,7 @@ from memewarden.store.steps import ensure, retire_card, touch
 from memewarden.store.versions import withdraw_versions
 
 KEEP_AFTER_LEAVING = timedelta(days=7)
+CASES_AT_ONCE = 500
 
 
 @dataclass(frozen=True)
@@ -46,24 +47,31 @@ class Privacy:
 
     def expire(
         self, *, allowed: timedelta, flagged: timedelta, platform: str | None = None
-    ) -> None:
-        """Delete the cases past these ages, and communities long left. Undecided is flagged."""
+    ) -> bool:
+        """Delete cases past these ages, and communities long left. Undecided counts as flagged.
+
+        Returns whether more may be left: a long transaction would hold up every other.
+        """
         opened = CaseRow.created_at
         expired = or_(
             CaseRow.flagged.is_(False) & (opened < now() - allowed),
             (CaseRow.flagged.is_(True) | CaseRow.flagged.is_(None)) & (opened < now() - flagged),
         )
         if platform:
-            expired &= CaseRow.community.has(platform=platform)
+            expired &= CaseRow.community_id.in_(
+                select(CommunityRow.id).filter_by(platform=platform)
+            )
         left = CommunityRow.left_at < now() - KEEP_AFTER_LEAVING
         keys = select(CommunityRow.platform, CommunityRow.external_id).where(left)
         with self._deleting() as session:
-            _delete_cases(session, expired, "has expired")
+            batch = session.scalars(select(CaseRow.id).where(expired).limit(CASES_AT_ONCE)).all()
+            _delete_cases(session, CaseRow.id.in_(batch), "has expired")
             cursor_key = tuple_(CursorRow.platform, CursorRow.community)
             session.execute(delete(CursorRow).where(cursor_key.in_(keys)))
             for community in session.scalars(select(CommunityRow).where(left)).all():
                 withdraw_versions(session, community)
             session.execute(delete(CommunityRow).where(left))
+        return len(batch) == CASES_AT_ONCE
 
     def erase_member(self, community: Community, member: str) -> int:
         """Delete a member's cases and their rulings, and their name as a moderator.

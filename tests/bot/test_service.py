@@ -1,4 +1,4 @@
-from memewarden.bot.service import expire
+from memewarden.bot.housekeeping import expire
 from tests.fakes.posts import decided, set_up, sql
 
 

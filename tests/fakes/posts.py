@@ -21,7 +21,8 @@ rules:
   - {name: hate, when: {hate: ">= 0.5"}, do: [flag]}
 """
 
-_numbers = itertools.count(1)
+# Clear of the ids in the first release's database.
+_numbers = itertools.count(1001)
 
 
 def set_up(store, community="home", policy=FLAGS):

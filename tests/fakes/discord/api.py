@@ -7,7 +7,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from aiohttp import web
-from discord import Permissions
+from discord import ApplicationFlags, Permissions
 
 from tests.fakes.discord import limits, payloads
 from tests.fakes.discord.gateway import Gateway
@@ -80,6 +80,8 @@ class Api(Gateway):
                 web.put("/api/applications/{id}/commands", self._register),
                 web.post("/api/users/@me/channels", self._open_dm),
                 web.delete("/api/users/@me/guilds/{server}", self._leave),
+                web.get("/api/users/@me/guilds", self._list_servers),
+                web.get("/api/guilds/{server}{part:|/channels|/threads/active}", self._describe),
                 web.get(member, self._get_member),
                 web.patch(member, self._time_out),
                 web.get("/api/channels/{channel}", self._get_channel),
@@ -218,7 +220,9 @@ class Api(Gateway):
         return reply(self.bot)
 
     async def _application(self, request):
-        return reply(payloads.application(self.bot, self.operator, public=self.public))
+        flags = ApplicationFlags(gateway_message_content_limited=self.intent_enabled)
+        application = payloads.application(self.bot, self.operator, public=self.public)
+        return reply(application | {"flags": flags.value})
 
     async def _register(self, request):
         commands = await request.json()
@@ -244,6 +248,15 @@ class Api(Gateway):
 
     def _member(self, request):
         return require(self._server(request).members.get(request.match_info["user"]), 404, 10007)
+
+    async def _list_servers(self, request):
+        return reply([{"id": each.id, "name": "A server"} for each in self.servers if each.has_bot])
+
+    async def _describe(self, request):
+        server = self._server(request).payload(self.bot)
+        channels, threads, _ = map(server.pop, ("channels", "threads", "members"))
+        parts = {"/channels": channels, "/threads/active": {"threads": threads, "members": []}}
+        return reply(parts.get(request.match_info["part"], server))
 
     async def _get_member(self, request):
         return reply(self._member(request))
