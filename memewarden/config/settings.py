@@ -93,6 +93,11 @@ class Settings(BaseSettings):
             raise ValueError(f'"{wrong[0]:.20}" is not a server\'s id. Use Copy Server ID.')
         return words if isinstance(ids, str) else ids
 
+    @field_validator("log_format", "ocr", "device", mode="before")
+    @classmethod
+    def _ignore_case(cls, choice: str) -> str:
+        return choice.strip().lower()
+
     @field_validator("data_dir", "key_file", "model_dir", "cache_dir")
     @classmethod
     def _expand_home(cls, path: Path | None) -> Path | None:

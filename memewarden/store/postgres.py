@@ -1,7 +1,8 @@
 """A database on a PostgreSQL server."""
 
+import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -99,6 +100,9 @@ class Postgres(Backend):
                 counter = {"name": name, "seq": source.scalar(select(last)) or 0}
                 target.execute(text("DELETE FROM sqlite_sequence WHERE name = :name"), counter)
                 target.execute(text("INSERT INTO sqlite_sequence VALUES (:name, :seq)"), counter)
+        # With a write-ahead log, it could not be read from a read-only disk.
+        with closing(sqlite3.connect(file)) as database:
+            database.execute("PRAGMA journal_mode=DELETE")
 
     def load(self, file: Path) -> None:
         with (

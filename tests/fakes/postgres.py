@@ -98,8 +98,8 @@ class Server:
 
 @contextmanager
 def running_server():
-    debians = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
-    if not (initdb := debians[-1] if debians else shutil.which("initdb")):
+    debians = max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
+    if not (initdb := shutil.which("initdb") or debians):
         pytest.skip("PostgreSQL's server is not installed")
     with tempfile.TemporaryDirectory() as folder:
         server = Server(Path(initdb).parent, Path(folder))

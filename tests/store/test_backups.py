@@ -58,6 +58,8 @@ def test_a_backup_of_a_running_bot_restores_every_row(settings, command, tmp_pat
         command("backup", file)
         store.privacy.erase_member(case.community, "7")
     assert list(file.parent.iterdir()) == [file] and stat.S_IMODE(file.stat().st_mode) == 0o600
+    with closing(sqlite3.connect(file)) as database:
+        assert database.execute("PRAGMA journal_mode").fetchall() == [("delete",)]
 
     with pytest.raises(Refused, match="add --replace"):
         command("restore", file)
