@@ -55,8 +55,9 @@ async def serve(
 ) -> None:
     """Moderate, with any routines beside that, until cancelled or until no platform is left."""
     await _wait_for(backend_of(settings))
-    with connect(redis_url) as connection, open_configured(settings, sole=True) as store:
-        queue = JobQueue(connection)
+    # Never closed here: a thread that was still reading from it would wait out its timeout.
+    queue = JobQueue(connect(redis_url))
+    with open_configured(settings, sole=True) as store:
         queue.warn_if_persistent()
         if not settings.training_permitted:
             log.info(NOT_PERMITTED)

@@ -3,7 +3,7 @@
 from memewarden.bot.reddit import letters, wiki
 from memewarden.bot.reddit.memory import Memory
 from memewarden.bot.reddit.modmail import Modmail
-from memewarden.bot.reddit.roster import PERMISSIONS, Roster
+from memewarden.bot.reddit.roster import Roster
 from memewarden.bot.reddit.wiki import Wiki
 from memewarden.errors import PlatformUnavailable
 from memewarden.moderation.policy import Action
@@ -42,12 +42,7 @@ class Joining:
 
     async def _check_permissions(self, subreddit: str) -> None:
         sets_flair = Action.FLAIR in (await self._memory.community(subreddit)).policy.actions
-        lacking = [
-            permission
-            for permission in PERMISSIONS
-            if subreddit not in self._roster.granting(permission)
-            and (permission != "flair" or sets_flair)
-        ]
+        lacking = self._roster.lacking(subreddit, sets_flair=sets_flair)
         if lacking == self._lacking.get(subreddit):
             return
         if lacking:

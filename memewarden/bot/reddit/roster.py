@@ -41,6 +41,10 @@ class Roster:
             if permission is None or seat.permissions & {"all", permission}
         ]
 
+    def lacking(self, subreddit: str, *, sets_flair: bool) -> list[str]:
+        """Return the permissions that the bot needs in a subreddit, and lacks."""
+        return lacking(self._seats[subreddit], sets_flair=sets_flair)
+
     def is_person(self, name: str | bool | None) -> bool:
         """Whether whoever acted on a post is neither this bot nor part of Reddit."""
         return isinstance(name, str) and name not in (self.me, *NOT_MODERATORS)
@@ -51,7 +55,9 @@ class Roster:
             name = (await self._client.get(API_PATH["me"]))["name"]
             log.info("Signed in to Reddit as u/%s.", name)
             self.me = name.lower()
-        seats = {s.subreddit: s for s in await self._moderated() if s.subreddit in self._allowed}
+        seats = {
+            s.subreddit: s for s in await moderated(self._client) if s.subreddit in self._allowed
+        }
         new = seats.keys() - (await self._memory.all(JOINED)).keys()
         await asyncio.to_thread(self._record, set(seats), new)
         await self._memory.set(JOINED, new, self._client.now())
@@ -78,15 +84,6 @@ class Roster:
             return False
         return True
 
-    async def _moderated(self) -> list[Seat]:
-        seats, after = [], None
-        while True:
-            reply = await self._client.get(API_PATH["my_moderator"], limit=PAGE, after=after)
-            page = payloads.listing(Seat, reply)
-            seats += page.items
-            if not (after := page.after):
-                return seats
-
     def _record(self, present: set[str], new: set[str]) -> None:
         communities = self._memory.store.communities
         for name in communities.present(PLATFORM) - present:
@@ -96,3 +93,20 @@ class Roster:
             log.info("Joined r/%s.", name)
             communities.meet(PLATFORM, name)
             communities.set_up(PLATFORM, name, review_channel=name, set_by=self.me)
+
+
+async def moderated(client: Client) -> list[Seat]:
+    """Return every subreddit that the bot's account moderates."""
+    seats, after = [], None
+    while True:
+        reply = await client.get(API_PATH["my_moderator"], limit=PAGE, after=after)
+        page = payloads.listing(Seat, reply)
+        seats += page.items
+        if not (after := page.after):
+            return seats
+
+
+def lacking(seat: Seat, *, sets_flair: bool) -> list[str]:
+    """Return the permissions that the bot needs and a seat does not grant."""
+    needed = (each for each in PERMISSIONS if each != "flair" or sets_flair)
+    return [each for each in needed if not seat.permissions & {"all", each}]
