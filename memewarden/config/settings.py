@@ -63,6 +63,7 @@ class Settings(BaseSettings):
 
     ocr: OcrEngine = "rapidocr"
     device: Literal["auto", "cpu", "cuda"] = "auto"
+    cores: PositiveInt | None = None
     model_dir: Path | None = None
     cache_dir: Path = Field(default_factory=lambda: user_cache_path("memewarden"))
 

@@ -64,8 +64,8 @@ def driving_words(part: Part, heads: Heads, encoders: Encoders) -> set[int]:
     telling = [n for n, word in enumerate(words) if word.lower() not in ENGLISH_STOP_WORDS]
     places = telling or list(range(len(words)))
     runs = [run.tolist() for run in np.array_split(places, min(len(places), MAX_OCCLUSIONS))]
-    shortened = (" ".join(word for n, word in enumerate(words) if n not in run) for run in runs)
-    texts = torch.stack([part.text, *map(encoders.text.encode_passage, shortened)])
+    shortened = [" ".join(word for n, word in enumerate(words) if n not in run) for run in runs]
+    texts = torch.cat([part.text[None], encoders.text.encode_passages(shortened)])
     logits = heads.meaning(part.image.expand(len(texts), -1), texts)
     falls = logits[0] - logits[1:]
     floor = FAINTEST_FALL if part.hate < 0.5 else 0

@@ -12,8 +12,9 @@ from tokenizers import Tokenizer
 from torch import Tensor, nn
 
 from memewarden.config.pretrained import Pretrained
+from memewarden.models.batching import Batcher
 from memewarden.models.hub import download, load_tokenizer
-from memewarden.models.runtime import Network, Runtime, in_torch
+from memewarden.models.runtime import Runtime, in_torch
 from memewarden.models.wording import windows
 
 SIDE = 224
@@ -21,6 +22,8 @@ LONGEST_UNTILED = 3
 MAX_TILES = 8
 # Fits CLIP's 77 tokens and SigLIP's 64, with their markers.
 WINDOW = 60
+# The image encoders whose accuracy in int8 has been measured.
+HOLD_UP_IN_INT8 = {"timm/ViT-B-16-SigLIP2"}
 
 Box = tuple[float, float, float, float]
 
@@ -66,15 +69,15 @@ class Clip:
     def encode_regions(self, picture: Image.Image, boxes: Sequence[Box]) -> Tensor:
         """Return F_I for each box, (boxes, width)."""
         squashed = [picture.resize((SIDE, SIDE), Image.Resampling.BICUBIC, box) for box in boxes]
-        return torch.cat([self._image_tower(torch.tensor(np.array([one]))) for one in squashed])
+        return self._image_tower([torch.from_numpy(np.array(one)) for one in squashed])
 
     def passages(self, text: str) -> list[str]:
         """Return the pieces in which a text is read."""
         return windows(text, self._token_counter, WINDOW)
 
-    def encode_passage(self, passage: str) -> Tensor:
-        """Return F_T, (width,)."""
-        return self._text_tower(self._tokenizer([passage]))[0]
+    def encode_passages(self, passages: Sequence[str]) -> Tensor:
+        """Return F_T, (passages, width)."""
+        return self._text_tower(list(self._tokenizer(list(passages))))
 
     def encode_prompts(self, prompts: Sequence[str]) -> Tensor:
         """Return F_T for a few short texts, (prompts, width), without exporting the tower."""
@@ -89,18 +92,18 @@ class Clip:
         return features if projection is None else features @ projection.detach().cpu().T
 
     @cached_property
-    def _image_tower(self) -> Network:
-        example = torch.zeros(1, SIDE, SIDE, 3, dtype=torch.uint8)
+    def _image_tower(self) -> Batcher:
         return self._runtime.load(
-            self.name, lambda: ImageTower(self._load().visual), example, example.shape
+            self.name,
+            lambda: ImageTower(self._load().visual),
+            torch.zeros(SIDE, SIDE, 3, dtype=torch.uint8),
+            int8=self._source.repo in HOLD_UP_IN_INT8,
         )
 
     @cached_property
-    def _text_tower(self) -> Network:
-        example = self._tokenizer(["a meme"])
-        return self._runtime.load(
-            f"{self.name}-text", lambda: TextTower(self._load()), example, example.shape
-        )
+    def _text_tower(self) -> Batcher:
+        [example] = self._tokenizer(["a meme"])
+        return self._runtime.load(f"{self.name}-text", lambda: TextTower(self._load()), example)
 
     @cached_property
     def _model(self) -> Any:

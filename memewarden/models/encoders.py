@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
 
-import torch
 from PIL import Image
 from pydantic import BaseModel, ConfigDict
 from safetensors.torch import load, save
@@ -22,8 +22,8 @@ class TextEncoder(Protocol):
     def passages(self, text: str) -> list[str]:
         """Return the pieces in which a text is read."""
 
-    def encode_passage(self, passage: str) -> Tensor:
-        """Return F_T, (width,)."""
+    def encode_passages(self, passages: Sequence[str]) -> Tensor:
+        """Return F_T, (passages, width)."""
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,11 @@ class Encoders:
 
     def encode_text(self, text: str) -> Tensor:
         """Return F_T for each passage of a text, (passages, width)."""
-        return torch.stack([self.text.encode_passage(one) for one in self.text.passages(text)])
+        return self.text.encode_passages(self.text.passages(text)) if text else self._no_text
+
+    @cached_property
+    def _no_text(self) -> Tensor:
+        return self.text.encode_passages(self.text.passages(""))
 
     def pack(self, features: Features) -> bytes:
         """Return features as bytes that name the encoders which made them."""

@@ -90,7 +90,7 @@ class Explainer:
 
         def keeps_verdict(words: str) -> bool:
             # They go first, as a title would. At the end they read as a retort to the text.
-            text = self._encoders.text.encode_passage(f"{words} {part.passage}".strip())
+            text = self._encoders.text.encode_passages([f"{words} {part.passage}".strip()])
             # An excerpt must stay one of several passages, since that caps its score.
             passages = text.expand(min(2, len(features.passages)), -1)
             changed = replace(features, tiles=part.image[None], passages=passages)

@@ -35,11 +35,10 @@ class Judgement:
 class Judge:
     """A model held in memory, ready for any number of images, from any number of threads."""
 
-    # How many images to judge at once, to keep the device busy.
-    lanes = 1
-
     def __init__(self, bundle: Bundle, encoders: Encoders, runtime: Runtime) -> None:
         self.version = bundle.version
+        # How many images to judge at once, to keep the device busy.
+        self.lanes = runtime.lanes
         self.heads, self.encoders = bundle.heads, encoders
         self._retrained: dict[str, Heads] = {}
         self._explainer = Explainer(bundle, encoders, runtime)

@@ -1,20 +1,27 @@
 """Read the words in a picture."""
 
 import math
-from collections.abc import Iterable
-from functools import cached_property
+from collections.abc import Iterable, Sequence
+from functools import cached_property, partial
 from importlib.metadata import version
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
+import cv2
 import numpy as np
+import rapidocr
 from PIL import Image
+from rapidocr.ch_ppocr_det import TextDetector
+from rapidocr.ch_ppocr_det.utils import DBPostProcess
+from rapidocr.ch_ppocr_rec.utils import CTCLabelDecode
+from rapidocr.utils.process_img import get_rotate_crop_image
 
 from memewarden.config.settings import OcrEngine
 from memewarden.errors import ModelUnavailable, UnreadableImage
-from memewarden.models.runtime import import_openvino
+from memewarden.models.cpu import Compiled, import_openvino
+from memewarden.models.runtime import Runtime
 
 # Lines are found in a small copy, then read at full size. Captions show at the smallest
 # size; the half scale keeps a screenshot's small print.
@@ -25,6 +32,10 @@ STRIDE = 32
 LINE_HEIGHT = 48
 MIN_CONFIDENCE = 0.5
 MAX_LINES = 1000
+# A network takes longer to prepare for a new size than to run, so pictures and lines are stretched
+# to the nearest of a few.
+SEARCH_SIDES = sorted({STRIDE * round(1.2**n) for n in range(39)})
+LINE_WIDTHS = [8 * round(6 * 1.2**n) for n in range(30)]
 
 # Four corners, clockwise from the top left, as shares of the picture's width and height.
 Outline = list[tuple[float, float]]
@@ -47,55 +58,58 @@ class Reader(Protocol):
 
 
 class RapidReader:
-    """RapidOCR's detector and recogniser, from the weights in its wheel."""
+    """RapidOCR's detector and recogniser, from the weights in its wheel. Any thread may read."""
 
-    def __init__(self) -> None:
+    def __init__(self, runtime: Runtime) -> None:
         self.name = f"rapidocr-{version('rapidocr')}"
+        self._runtime = runtime
 
     def read(self, picture: Image.Image) -> list[Span]:
         """Return the picture's lines."""
-        detect, recognise = self._stages
-        from rapidocr.ch_ppocr_rec import TextRecInput
-        from rapidocr.utils.process_img import get_rotate_crop_image
-
-        small = picture.resize(search_size(*picture.size), Image.Resampling.BILINEAR)
-        boxes = detect(_bgr(small)).boxes
-        if boxes is None:
-            return []
+        boxes = self._find_lines(picture)
         if len(boxes) > MAX_LINES:
             raise UnreadableImage(f"the image holds more than {MAX_LINES:,} lines of text")
-        pixels, scale = _bgr(picture), np.divide(picture.size, small.size)
-        crops = [get_rotate_crop_image(pixels, (box * scale).astype("float32")) for box in boxes]
-        lines = recognise(TextRecInput(crops))
+        if not len(boxes):
+            return []
+        pixels = np.asarray(picture)
+        lines = [self._recognise(pixels, box * picture.size) for box in boxes]
         return [
-            Span(line.strip(), [(x, y) for x, y in (box / small.size).round(4).tolist()])
-            for line, score, box in zip(lines.txts, lines.scores, boxes, strict=True)
+            Span(text.strip(), [(x, y) for x, y in box.round(4).tolist()])
+            for (text, score), box in zip(lines, boxes, strict=True)
             if score >= MIN_CONFIDENCE
         ]
 
-    @cached_property
-    def _stages(self) -> tuple[Any, Any]:
-        import_openvino()
-        import rapidocr
+    def _find_lines(self, picture: Image.Image) -> np.ndarray:
+        """Return the outlines of the lines in reading order, (lines, 4, 2)."""
+        small = picture.resize(search_size(*picture.size), Image.Resampling.BILINEAR)
+        ink = self._networks.detector(np.array(small)[None])
+        outline = DBPostProcess(0.3, 0.5, 10 * MAX_LINES, 1.6, use_dilation=True)
+        boxes, _ = outline(ink, (small.height, small.width))
+        return TextDetector.sorted_boxes(boxes).reshape(-1, 4, 2) / small.size
 
+    def _recognise(self, pixels: np.ndarray, box: np.ndarray) -> tuple[str, float]:
+        """Return the text inside an outline, and the confidence in it."""
+        crop = get_rotate_crop_image(pixels, box.astype("float32"))
+        height, width, _ = crop.shape
+        line = cv2.resize(crop, (line_width(width, height), LINE_HEIGHT))
+        [reading], _ = self._networks.decode(self._networks.recogniser(line[None]))
+        return reading
+
+    @cached_property
+    def _networks(self) -> "_Networks":
         weights = Path(rapidocr.__file__).with_name("models")
-        engine = rapidocr.RapidOCR(
-            params={
-                "Global.log_level": "error",
-                "Det.engine_type": rapidocr.EngineType.OPENVINO,
-                "Det.model_path": str(weights / "PP-OCRv6_det_small.onnx"),
-                # `search_size` has already chosen the size.
-                "Det.limit_type": "min",
-                "Det.limit_side_len": STRIDE,
-                "Det.max_candidates": 10 * MAX_LINES,
-                "Rec.engine_type": rapidocr.EngineType.OPENVINO,
-                "Rec.model_path": str(weights / "PP-OCRv6_rec_small.onnx"),
-                # One line at a time, with no padding.
-                "Rec.rec_batch_num": 1,
-                "Rec.rec_img_shape": [3, LINE_HEIGHT, LINE_HEIGHT],
-            }
+        detector, recogniser = (
+            _taking_rgb(weights / f"PP-OCRv6_{stage}_small.onnx") for stage in ("det", "rec")
         )
-        return engine._load_det_model(), engine._load_rec_model()
+        alphabet = recogniser.get_rt_info(["framework", "character"]).astype(str).splitlines()
+        compiled = partial(Compiled, cores=self._runtime.cores, lanes=self._runtime.lanes)
+        return _Networks(compiled(detector), compiled(recogniser), CTCLabelDecode(alphabet))
+
+
+class _Networks(NamedTuple):
+    detector: Compiled
+    recogniser: Compiled
+    decode: CTCLabelDecode
 
 
 class TesseractReader:
@@ -128,9 +142,9 @@ class TesseractReader:
         return spans
 
 
-def load_reader(engine: OcrEngine) -> Reader:
+def load_reader(engine: OcrEngine, runtime: Runtime) -> Reader:
     """Return the engine that the settings name."""
-    return RapidReader() if engine == "rapidocr" else TesseractReader()
+    return RapidReader(runtime) if engine == "rapidocr" else TesseractReader()
 
 
 def text_of(lines: Iterable[Span]) -> str:
@@ -147,10 +161,24 @@ def search_size(width: int, height: int) -> tuple[int, int]:
     """The size at which to look for lines; a long screenshot keeps its length."""
     scale = max(SEARCH_SCALE, math.sqrt(SMALLEST_SEARCH_AREA / (width * height)))
     scale = min(1, scale, LONGEST_SHORT_SIDE / min(width, height))
-    columns, rows = (max(1, round(side * scale / STRIDE)) for side in (width, height))
-    return columns * STRIDE, rows * STRIDE
+    return _rung(width * scale, SEARCH_SIDES), _rung(height * scale, SEARCH_SIDES)
 
 
-def _bgr(picture: Image.Image) -> np.ndarray:
-    pixels = np.frombuffer(picture.tobytes("raw", "BGR"), np.uint8)
-    return pixels.reshape(picture.height, picture.width, 3)
+def line_width(width: int, height: int) -> int:
+    """The width at which to read a line of this size."""
+    return _rung(width * LINE_HEIGHT / height, LINE_WIDTHS)
+
+
+def _rung(length: float, ladder: Sequence[int]) -> int:
+    return min(ladder, key=lambda rung: abs(math.log(rung / length)))
+
+
+def _taking_rgb(path: Path) -> Any:
+    """Read a network, and have it take (batch, height, width, 3) bytes."""
+    openvino = import_openvino()
+    steps = openvino.preprocess.PrePostProcessor(openvino.Core().read_model(path))
+    pixels = steps.input()
+    pixels.tensor().set_element_type(openvino.Type.u8).set_layout(openvino.Layout("NHWC"))
+    pixels.model().set_layout(openvino.Layout("NCHW"))
+    pixels.preprocess().convert_element_type().reverse_channels().mean(127.5).scale(127.5)
+    return steps.build()

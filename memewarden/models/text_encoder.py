@@ -1,7 +1,7 @@
 """A sentence encoder fine-tuned on hate through LoRA, serving as MemeCLIP's text side."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any, Self
 
@@ -14,8 +14,9 @@ from torch import Tensor, nn
 from memewarden.config.pretrained import Pretrained
 from memewarden.config.recipe import TextTuning
 from memewarden.errors import ModelUnavailable
+from memewarden.models.batching import PADDING, Batcher
 from memewarden.models.hub import download, load_tokenizer
-from memewarden.models.runtime import Network, Runtime
+from memewarden.models.runtime import Runtime
 from memewarden.models.wording import normalise, windows
 
 WINDOW = 72
@@ -53,8 +54,9 @@ class TextTower(nn.Module):
         self.encoder: Any = peft.get_peft_model(base, config)
 
     def forward(self, tokens: Tensor, mask: Tensor | None = None) -> Tensor:
-        """Map (batch, length) token ids, padded where `mask` is 0, to (batch, width) features."""
-        mask = torch.ones_like(tokens) if mask is None else mask
+        """Map (batch, length) token ids, padded with PADDING or where `mask` is 0, to features."""
+        if mask is None:
+            tokens, mask = tokens.clamp(min=0), (tokens != PADDING).long()
         hidden = self.encoder(input_ids=tokens, attention_mask=mask).last_hidden_state
         return (hidden.float() * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
 
@@ -72,17 +74,18 @@ class TunedTextEncoder:
         """Return the pieces in which a text is read."""
         return windows(normalise(text), self._tokenizer, WINDOW)
 
-    def encode_passage(self, passage: str) -> Tensor:
-        """Return F_T, (width,)."""
-        return self._tower(torch.tensor([self._tokenizer.encode(passage).ids]))[0]
+    def encode_passages(self, passages: Sequence[str]) -> Tensor:
+        """Return F_T, (passages, width)."""
+        return self._tower([torch.tensor(self._tokenizer.encode(one).ids) for one in passages])
 
     @cached_property
     def _tokenizer(self) -> Tokenizer:
         return load_tokenizer(self._lora.base)
 
     @cached_property
-    def _tower(self) -> Network:
-        return self._runtime.load(self.name, self.build, torch.full((1, 8), 100), (1, -1))
+    def _tower(self) -> Batcher:
+        example = torch.full((8,), 100)
+        return self._runtime.load(self.name, self.build, example, any_length=True, int8=True)
 
     def build(self) -> TextTower:
         """Return the tuned encoder as a torch module."""

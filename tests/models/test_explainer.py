@@ -122,7 +122,7 @@ def test_no_group_is_guessed_from_a_picture(real_judge, model, looks, caption, o
     vocabulary = model.vocabulary
     # No photograph could be more like the word than the word's own embedding.
     image = vocabulary.clip[vocabulary.words.index(looks)] + vocabulary.mean_picture
-    text = real_judge.encoders.text.encode_passage(caption)
+    [text] = real_judge.encoders.text.encode_passages([caption])
     retrieval = Retrieval(model, Subject(caption, image, text, offensive, lambda _: True))
     for filters in (Filters(), Filters(top_k=None)):
         keywords = retrieval.keywords(filters)
