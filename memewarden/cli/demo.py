@@ -3,13 +3,13 @@
 import typer
 
 from memewarden.config.presets import DEFAULT_PRESET
-from memewarden.config.settings import Settings
 
 
 def demo() -> None:
     """Send sample images through the real queue, worker and policy. It needs no token."""
     from memewarden.bot.rehearsal import rehearse
     from memewarden.cli.verdicts import print_table
+    from memewarden.config.settings import Settings
     from memewarden.moderation.verdicts import Verdict
     from memewarden.samples import demo_images
     from memewarden.workers.lifetime import run_until_stopped

@@ -9,6 +9,8 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
+from memewarden.models.pulse import pulse
+
 # Fills the end of a row that is shorter than another in its batch.
 PADDING = -1
 
@@ -35,6 +37,7 @@ class Batcher:
             with self._runners:
                 if _is_waiting(answers[-1]):
                     self._run_batch()
+            pulse()
         return torch.stack([answer.result() for answer in answers])
 
     def _run_batch(self) -> None:

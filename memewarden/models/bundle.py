@@ -50,7 +50,7 @@ class Backbone:
         runtime = Runtime.from_settings(settings)
         clip = Clip(self.clip, runtime)
         text = TunedTextEncoder(self.lora, self.text_weights, runtime) if self.lora else clip
-        return Encoders(load_reader(settings.ocr, runtime), clip, text)
+        return Encoders(load_reader(settings.ocr, runtime), clip, text, runtime.lanes)
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,8 @@
 """OpenVINO, which runs every frozen network on a CPU: exports, and compiling them."""
 
 import io
+import logging
 import sys
-import tempfile
 import threading
 import warnings
 from collections.abc import Sequence
@@ -14,6 +14,8 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
+
+from memewarden.models.hub import drafting
 
 # With int8 weights, activations are quantised as they come, this many to a scale. One scale for
 # a whole layer fails on the outliers that transformers have.
@@ -69,16 +71,13 @@ def export(
         model = openvino.convert_model(module.eval(), example_input=example, input=[list(shape)])
         if int8:
             model = _in_int8(model)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
-        draft = Path(scratch, path.name)
+    with drafting(path) as draft:
         openvino.save_model(model, draft)
-        # The .xml moves last, so that another worker never finds half an export.
         draft.with_suffix(".bin").replace(path.with_suffix(".bin"))
-        draft.replace(path)
 
 
 def _in_int8(model: Any) -> Any:
+    logging.getLogger("torch.utils.cpp_extension").setLevel(logging.ERROR)  # It looks for CUDA.
     # NNCF reports on standard output, where `check` prints its JSON.
     with redirect_stdout(io.StringIO()):
         import nncf

@@ -53,6 +53,8 @@ class Encoders:
     reader: Reader
     clip: Clip
     text: TextEncoder
+    # How many pictures they can usefully take at once.
+    lanes: int = 1
 
     @property
     def name(self) -> str:

@@ -1,10 +1,10 @@
 """Say why the classifier gave an image its verdict."""
 
 import copy
+import threading
 import time
 from collections.abc import Callable
-from dataclasses import replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import torch
@@ -19,7 +19,7 @@ from memewarden.models.heads import Heads
 from memewarden.models.keywords import Filters, Retrieval, Subject
 from memewarden.models.ocr import Span
 from memewarden.models.runtime import Runtime
-from memewarden.models.semantify import Semantify
+from memewarden.models.semantify import Adapter, Semantify
 from memewarden.moderation.assessment import Assessment
 from memewarden.moderation.explanation import Explanation
 
@@ -30,30 +30,46 @@ RETRY_SECONDS = 3600
 Acts = Callable[[Assessment], bool]
 
 
+@dataclass
+class _Loader:
+    """Loads Semantify once, whichever threads ask."""
+
+    adapter: Adapter | None
+    runtime: Runtime
+    loaded: Semantify | None = None
+    retry_at: float = 0.0
+    lock: threading.Lock = field(default_factory=threading.Lock)
+
+    def get(self) -> Semantify | None:
+        with self.lock:
+            if self.adapter and not self.loaded:
+                if time.monotonic() < self.retry_at:
+                    raise ModelUnavailable("GPT-2 could not be loaded, and will be tried later.")
+                self.retry_at = time.monotonic() + RETRY_SECONDS
+                self.loaded = Semantify.load(self.adapter, self.runtime)
+            return self.loaded
+
+
 class Explainer:
     """Semantify and attribution, over the classifier that they explain."""
 
     def __init__(self, bundle: Bundle, encoders: Encoders, runtime: Runtime) -> None:
-        self._heads, self._adapter = bundle.heads, bundle.semantify
-        self._encoders, self._runtime = encoders, runtime
-        self._retry_at = 0.0
+        self._heads, self._encoders = bundle.heads, encoders
+        self._network = _Loader(bundle.semantify, runtime)
 
-    @cached_property
+    @property
     def semantify(self) -> Semantify | None:
         """The network, loaded on first use; None if the model has none."""
-        if time.monotonic() < self._retry_at:
-            raise ModelUnavailable("GPT-2 could not be loaded, and will be tried again later.")
-        self._retry_at = time.monotonic() + RETRY_SECONDS
-        return Semantify.load(self._adapter, self._runtime) if self._adapter else None
+        return self._network.get()
 
     def over(self, heads: Heads) -> Self:
         """The same network, explaining other heads on the same encoders."""
         other = copy.copy(self)
-        other.semantify, other._heads = self.semantify, heads
+        other._heads = heads
         return other
 
     def warm(self) -> None:
-        """Run Semantify once, without the encoders, which take one caller at a time."""
+        """Run Semantify once, so that the first explanation is as quick as the rest."""
         if model := self.semantify:
             image, text = torch.zeros(model.spec.image_width), torch.zeros(model.spec.text_width)
             Retrieval(model, Subject("hello", image, text, False, bool)).keywords(Filters())
@@ -62,16 +78,16 @@ class Explainer:
         self, frame: Image.Image, features: Features, acts: Acts
     ) -> tuple[Explanation, Image.Image]:
         """Return the explanation, and a copy of the frame with boxes on what drove the score."""
-        heads, encoders = self._heads, self._encoders
+        heads, encoders, semantify = self._heads, self._encoders, self.semantify
         part = Part.worst(features, heads, encoders)
         words = self.words(features, part)
         outlines = [word.outline for word in words]
         if part.by_symbol:
             outlines.append(symbol_region(frame, part, heads, encoders))
         keywords = []
-        if self.semantify:
+        if semantify:
             subject = self.subject(features, part, acts)
-            keywords = Retrieval(self.semantify, subject).keywords(Filters())
+            keywords = Retrieval(semantify, subject).keywords(Filters())
         explanation = Explanation(
             keywords=tuple(keywords),
             words=tuple(dict.fromkeys(word.text for word in words)),

@@ -1,7 +1,9 @@
-"""Fetch pinned pretrained models from Hugging Face."""
+"""Fetch pinned pretrained models from Hugging Face, and keep what is made of them."""
 
 import os
-from contextlib import suppress
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
@@ -34,3 +36,13 @@ def load_tokenizer(model: Pretrained) -> Tokenizer:
     tokenizer.no_padding()
     tokenizer.no_truncation()
     return tokenizer
+
+
+@contextmanager
+def drafting(path: Path) -> Iterator[Path]:
+    """Yield where to write a file that then moves to `path`, so that nobody finds half of it."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
+        draft = Path(scratch, path.name)
+        yield draft
+        draft.replace(path)

@@ -14,6 +14,8 @@ from memewarden.errors import UnreadableImage
 from memewarden.models.frames import choose
 
 pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
+# Pillow warns of broken metadata, and of sizes that are checked here.
+warnings.filterwarnings("ignore", module="PIL")
 
 FORMATS = ("JPEG", "PNG", "GIF", "WEBP", "AVIF", "HEIF", "BMP", "TIFF")
 # Further pictures in the other formats are depth maps, previews or pages, and do not play.
@@ -43,10 +45,7 @@ def decode(data: bytes) -> list[Image.Image]:
     if len(data) > MAX_IMAGE_BYTES:
         raise UnreadableImage(f"the file is too large: over {MAX_IMAGE_BYTES // 2**20} MB")
     try:
-        with warnings.catch_warnings():
-            # Pillow warns of broken metadata, and of sizes that are checked here.
-            warnings.filterwarnings("ignore", module="PIL")
-            return _decode(data)
+        return _decode(data)
     except UnreadableImage:
         raise
     except (Image.DecompressionBombError, MemoryError) as error:

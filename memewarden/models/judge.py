@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
+import torch
 from PIL import Image
 
 from memewarden.config.settings import Settings
@@ -50,7 +51,10 @@ class Judge:
         encoders = bundle.backbone.encoders(settings)
         # The encoders load on first use, which should not be somebody's post.
         encoders.features(Image.new("RGB", (64, 64)))
-        return cls(bundle, encoders, Runtime.from_settings(settings))
+        runtime = Runtime.from_settings(settings)
+        # Torch's own threads would spin on the cores of the other lanes.
+        torch.set_num_threads(runtime.cores // runtime.lanes)
+        return cls(bundle, encoders, runtime)
 
     def edition(self, edition: Edition, fetch: Callable[[str], bytes]) -> Self:
         """This judge with a community's versions, less any that was learnt from another model.
@@ -59,9 +63,10 @@ class Judge:
         """
         other, shared, own = copy.copy(self), edition.shared, edition.adaptation
         if shared and shared.base == self.version:
-            if shared.digest not in self._retrained:
-                self._retrained = {shared.digest: self.heads.with_weights(fetch(shared.digest))}
-            other.heads = self._retrained[shared.digest]
+            if not (heads := self._retrained.get(shared.digest)):
+                heads = self.heads.with_weights(fetch(shared.digest))
+                self._retrained = {shared.digest: heads}
+            other.heads = heads
             other.version = version_name(self.version, shared.number)
         if own and own.base == other.version:
             other.heads = other.heads.adapted(own)

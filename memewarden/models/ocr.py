@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from functools import cached_property, partial
 from importlib.metadata import version
-from itertools import groupby
+from itertools import groupby, pairwise, product
 from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
@@ -21,6 +21,7 @@ from rapidocr.utils.process_img import get_rotate_crop_image
 from memewarden.config.settings import OcrEngine
 from memewarden.errors import ModelUnavailable, UnreadableImage
 from memewarden.models.cpu import Compiled, import_openvino
+from memewarden.models.pulse import pulse
 from memewarden.models.runtime import Runtime
 
 # Lines are found in a small copy, then read at full size. Captions show at the smallest
@@ -35,7 +36,9 @@ MAX_LINES = 1000
 # A network takes longer to prepare for a new size than to run, so pictures and lines are stretched
 # to the nearest of a few.
 SEARCH_SIDES = sorted({STRIDE * round(1.2**n) for n in range(39)})
-LINE_WIDTHS = [8 * round(6 * 1.2**n) for n in range(30)]
+LINE_WIDTHS = [8 * round(6 * 1.2**n) for n in range(27)]
+# A longer picture is searched in strips that overlap, since memory once taken is never given back.
+STRIP, OVERLAP = 864, 128
 
 # Four corners, clockwise from the top left, as shares of the picture's width and height.
 Outline = list[tuple[float, float]]
@@ -82,10 +85,21 @@ class RapidReader:
     def _find_lines(self, picture: Image.Image) -> np.ndarray:
         """Return the outlines of the lines in reading order, (lines, 4, 2)."""
         small = picture.resize(search_size(*picture.size), Image.Resampling.BILINEAR)
-        ink = self._networks.detector(np.array(small)[None])
+        ink = self._ink(np.asarray(small))
         outline = DBPostProcess(0.3, 0.5, 10 * MAX_LINES, 1.6, use_dilation=True)
-        boxes, _ = outline(ink, (small.height, small.width))
+        boxes, _ = outline(ink[None, None], (small.height, small.width))
         return TextDetector.sorted_boxes(boxes).reshape(-1, 4, 2) / small.size
+
+    def _ink(self, pixels: np.ndarray) -> np.ndarray:
+        """Return how likely each pixel is to be in a line, (height, width)."""
+        height, width, _ = pixels.shape
+        ink = np.empty((height, width), "float32")
+        for (top, keep_top), (left, keep_left) in product(strips(height), strips(width)):
+            window = np.s_[top : top + STRIP, left : left + STRIP]
+            [[found]] = self._networks.detector(pixels[window][None].copy())
+            ink[window][keep_top:, keep_left:] = found[keep_top:, keep_left:]
+            pulse()
+        return ink
 
     def _recognise(self, pixels: np.ndarray, box: np.ndarray) -> tuple[str, float]:
         """Return the text inside an outline, and the confidence in it."""
@@ -93,6 +107,7 @@ class RapidReader:
         height, width, _ = crop.shape
         line = cv2.resize(crop, (line_width(width, height), LINE_HEIGHT))
         [reading], _ = self._networks.decode(self._networks.recogniser(line[None]))
+        pulse()
         return reading
 
     @cached_property
@@ -162,6 +177,13 @@ def search_size(width: int, height: int) -> tuple[int, int]:
     scale = max(SEARCH_SCALE, math.sqrt(SMALLEST_SEARCH_AREA / (width * height)))
     scale = min(1, scale, LONGEST_SHORT_SIDE / min(width, height))
     return _rung(width * scale, SEARCH_SIDES), _rung(height * scale, SEARCH_SIDES)
+
+
+def strips(length: int) -> list[tuple[int, int]]:
+    """Where each strip starts, and how much of its beginning the one before it has seen better."""
+    last = max(0, length - STRIP)
+    starts = [*range(0, last, STRIP - OVERLAP), last]
+    return [(0, 0), *((start, (before + STRIP - start) // 2) for before, start in pairwise(starts))]
 
 
 def line_width(width: int, height: int) -> int:

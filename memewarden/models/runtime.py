@@ -1,7 +1,7 @@
 """Run a frozen network as fast as this machine can: torch on CUDA, OpenVINO on a CPU."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -25,7 +25,7 @@ CUDA_BATCH = 32
 
 @dataclass(frozen=True)
 class Runtime:
-    """The device that networks run on, the cores beside it, and the folder for exports."""
+    """The device that networks run on, the cores beside it, and the folder for caches."""
 
     device: torch.device
     cores: int
@@ -39,6 +39,11 @@ class Runtime:
             raise ModelUnavailable("MEMEWARDEN_DEVICE is cuda, but torch finds no CUDA device.")
         cores = settings.cores or joblib.cpu_count()
         return cls(torch.device("cuda" if cuda else "cpu"), cores, settings.cache_dir)
+
+    @property
+    def exports(self) -> Path:
+        """The folder of networks that were prepared for this machine."""
+        return self.cache_dir / "exports"
 
     @property
     def lanes(self) -> int:
@@ -56,6 +61,12 @@ class Runtime:
         """A context in which torch multiplies in bfloat16, where that is faster."""
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.has_bfloat16)
 
+    def shrink(self, parameters: Iterable[nn.Parameter]) -> None:
+        """Hold those that are frozen in bfloat16, where that is what the device multiplies in."""
+        for parameter in parameters:
+            if self.has_bfloat16 and not parameter.requires_grad:
+                parameter.data = parameter.data.bfloat16()
+
     def load(
         self,
         name: str,
@@ -71,7 +82,7 @@ class Runtime:
         """
         if self.device.type == "cuda":
             return Batcher(in_torch(build(), self.device), size=CUDA_BATCH, runners=1)
-        export = self.cache_dir / "exports" / f"{name}{'-int8' * int8}.xml"
+        export = self.exports / f"{name}{'-int8' * int8}.xml"
         if not export.exists():
             log.info("Preparing %s for this processor; this happens once.", name)
             shape = (1, -1) if any_length else (1, *example.shape)

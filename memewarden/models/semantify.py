@@ -1,19 +1,22 @@
 """Semantify's network (Bandyopadhyay et al. 2024, section 3.1), under the paper's names."""
 
 import copy
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
 import torch
 from pydantic import BaseModel, ConfigDict
+from safetensors.torch import save
 from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.nn.utils.rnn import pad_sequence
 
 from memewarden.config.pretrained import Pretrained
 from memewarden.errors import ModelUnavailable
-from memewarden.models.hub import download, load_tokenizer
+from memewarden.models import gpt2
+from memewarden.models.hub import load_tokenizer
 from memewarden.models.runtime import Runtime
 
 LABELS = (" normal", " offensive")
@@ -99,31 +102,14 @@ class Vocabulary(nn.Module):
 class Semantify(nn.Module):
     """GPT-2 as the classifier and the retriever of keywords. It is adapted through LoRA."""
 
-    def __init__(self, spec: Spec, runtime: Runtime) -> None:
+    def __init__(self, spec: Spec, runtime: Runtime, language_model: Any) -> None:
         super().__init__()
-        folder = download(spec.language_model)
-        # These take seconds, and only an explanation needs them.
-        import peft
-        import transformers
-
-        transformers.logging.set_verbosity_error()
-        transformers.logging.disable_progress_bar()
-        base = transformers.GPT2Model.from_pretrained(
-            folder, activation_function="gelu_pytorch_tanh"
-        )
-        lora = peft.LoraConfig(
-            r=spec.rank,
-            lora_alpha=spec.rank,
-            target_modules=["c_attn", "c_proj", "c_fc"],
-            fan_in_fan_out=True,
-        )
-        self.spec, self.runtime = spec, runtime
+        self.spec, self.runtime, self.gpt2 = spec, runtime, language_model
         self.tokenizer = load_tokenizer(spec.language_model)
-        self.gpt2: Any = peft.get_peft_model(base, lora)
-        self.encoder = MultimodalEncoder(spec.image_width, spec.text_width, base.embed_dim)
+        self.encoder = MultimodalEncoder(spec.image_width, spec.text_width, self.gpt2.embed_dim)
         self.vocabulary = Vocabulary(spec)
         # A keyword of several tokens is scored whole, by their mean e and a learnt correction.
-        self.correction = nn.Linear(base.embed_dim, spec.image_width, bias=False)
+        self.correction = nn.Linear(self.gpt2.embed_dim, spec.image_width, bias=False)
         nn.init.zeros_(self.correction.weight)
         self.prior = nn.Parameter(torch.zeros(len(spec.vocabulary)))
         embeddings = [self.embed(self.tokens(f" {word}")).mean(0) for word in spec.vocabulary]
@@ -132,15 +118,32 @@ class Semantify(nn.Module):
         self.to(runtime.device).eval()
 
     @classmethod
+    def untrained(cls, spec: Spec, runtime: Runtime) -> Self:
+        """Return the network ready to be trained."""
+        return cls(spec, runtime, gpt2.with_lora(spec.language_model, spec.rank))
+
+    @classmethod
     def load(cls, adapter: Adapter, runtime: Runtime) -> Self:
         """Return the trained network, ready to explain."""
-        model = cls(adapter.spec, runtime)
+        spec = adapter.spec
+        digest = hashlib.sha256(save(adapter.weights)).hexdigest()[:12]
+        name = f"{spec.language_model.slug}-{digest}{'-bf16' * runtime.has_bfloat16}"
+        export = runtime.exports / f"{name}.safetensors"
+        if not export.exists():
+            gpt2.export(cls._merged(adapter, runtime), export)
+        model = cls(spec, runtime, gpt2.exported(spec.language_model, export))
+        model.load_state_dict(adapter.weights, strict=False)
+        return model.requires_grad_(False)
+
+    @classmethod
+    def _merged(cls, adapter: Adapter, runtime: Runtime) -> nn.Module:
+        model = cls.untrained(adapter.spec, runtime)
         if model.adapter().weights.keys() != adapter.weights.keys():
             raise ModelUnavailable("The model's Semantify weights do not fit its language model.")
         model.load_state_dict(adapter.weights, strict=False)
         model.gpt2 = model.gpt2.merge_and_unload()
         model.requires_grad_(False).shrink()
-        return model
+        return model.gpt2
 
     def adapter(self) -> Adapter:
         """Return all that was learnt or worked out ahead."""
@@ -153,9 +156,7 @@ class Semantify(nn.Module):
 
     def shrink(self) -> None:
         """Hold GPT-2's frozen matrices in bfloat16, where that is what it multiplies in."""
-        for matrix in self.gpt2.h.parameters():
-            if self.runtime.has_bfloat16 and matrix.ndim == 2 and not matrix.requires_grad:
-                matrix.data = matrix.data.bfloat16()
+        self.runtime.shrink(one for one in self.gpt2.h.parameters() if one.ndim == 2)
 
     def tokens(self, text: str) -> list[int]:
         """GPT-2's token ids for a text."""

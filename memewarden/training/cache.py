@@ -2,6 +2,7 @@
 
 import hashlib
 import sqlite3
+import threading
 from collections.abc import Callable
 from pathlib import Path
 
@@ -11,7 +12,10 @@ class FeatureCache:
 
     def __init__(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
-        self._db = sqlite3.connect(folder / "features.sqlite", timeout=60, isolation_level=None)
+        self._db = sqlite3.connect(
+            folder / "features.sqlite", timeout=60, isolation_level=None, check_same_thread=False
+        )
+        self._turn = threading.Lock()
         self._db.execute("PRAGMA journal_mode = WAL")
         self._db.execute("PRAGMA synchronous = NORMAL")
         self._db.execute("CREATE TABLE IF NOT EXISTS results (key BLOB PRIMARY KEY, value BLOB)")
@@ -19,8 +23,11 @@ class FeatureCache:
     def get(self, maker: str, content: bytes, compute: Callable[[], bytes]) -> bytes:
         """Return what `maker` made of `content`, computing and keeping it if that is new."""
         key = hashlib.sha256(maker.encode() + b"\0" + content).digest()
-        if row := self._db.execute("SELECT value FROM results WHERE key = ?", (key,)).fetchone():
+        with self._turn:
+            row = self._db.execute("SELECT value FROM results WHERE key = ?", (key,)).fetchone()
+        if row:
             return bytes(row[0])
         value = compute()
-        self._db.execute("REPLACE INTO results VALUES (?, ?)", (key, value))
+        with self._turn:
+            self._db.execute("REPLACE INTO results VALUES (?, ?)", (key, value))
         return value

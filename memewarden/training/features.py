@@ -13,6 +13,7 @@ from torch import Tensor
 from memewarden.errors import UnreadableImage
 from memewarden.models.encoders import Encoders, Features
 from memewarden.models.images import decode
+from memewarden.models.lanes import in_lanes
 from memewarden.models.ocr import text_of
 from memewarden.training.cache import FeatureCache
 from memewarden.training.drawing import draw
@@ -20,8 +21,8 @@ from memewarden.training.examples import Example
 from memewarden.training.progress import progress
 from memewarden.training.tables import refuse
 
-# Raise this when decoding, drawing, OCR or text clean-up changes what they produce.
-PIPELINE = 1
+# Raise this when decoding, drawing, OCR, text clean-up or quantisation changes what they produce.
+PIPELINE = 2
 
 
 @dataclass(frozen=True)
@@ -48,14 +49,16 @@ class Extractor:
 
     def extract(self, examples: Sequence[Example], name: object) -> list[Sample]:
         """Return a sample for each example, or raise InvalidDataset naming the unreadable ones."""
-        samples, problems = [], []
-        for example in progress(examples, f"Encoding {name}"):
-            try:
-                samples.append(Sample(example, self._frames(example)))
-            except (UnreadableImage, OSError) as error:
-                problems.append(f"{example.origin}: {error}")
-        refuse(name, problems)
-        return samples
+        extracted = in_lanes(self._sample, examples, self.encoders.lanes)
+        found = list(progress(extracted, f"Encoding {name}", len(examples)))
+        refuse(name, [problem for problem in found if isinstance(problem, str)])
+        return [sample for sample in found if isinstance(sample, Sample)]
+
+    def _sample(self, example: Example) -> Sample | str:
+        try:
+            return Sample(example, self._frames(example))
+        except (UnreadableImage, OSError) as error:
+            return f"{example.origin}: {error}"
 
     def _frames(self, example: Example) -> list[Features]:
         if example.image is None:

@@ -55,7 +55,7 @@ def fit_semantify(
         vocabulary=lessons.vocabulary,
     )
     torch.manual_seed(seed)
-    model = Semantify(spec, runtime)
+    model = Semantify.untrained(spec, runtime)
     _work_ahead(model, extractor, torch.stack([part.image for part in parts]))
     model.shrink()
     batches: list[list[Row]] = []

@@ -65,10 +65,7 @@ def tune(tuning: TextTuning, datasets: Datasets, runtime: Runtime, seed: int) ->
     torch.manual_seed(seed)
     # The variations regularise enough, and dropout costs a quarter of a CPU's time.
     student = Student(lora).to(runtime.device).eval()
-    if runtime.has_bfloat16:
-        for parameter in student.parameters():
-            if not parameter.requires_grad:
-                parameter.data = parameter.data.bfloat16()
+    runtime.shrink(student.parameters())
     for stage, batches, name in zip(tuning.stages, plans, _names(tuning, plans, seed), strict=True):
         run = Run("the text encoder", f"text-{name}", stage.learning_rate, runtime)
         run.optimise(student, student.loss, batches)

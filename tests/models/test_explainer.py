@@ -8,12 +8,14 @@ import pytest
 import torch
 from PIL import Image, ImageChops, ImageDraw
 
+from memewarden.config.settings import Settings
 from memewarden.errors import ModelUnavailable
 from memewarden.models.bundle import SHIPPED, Bundle
 from memewarden.models.images import reduced_copy
 from memewarden.models.judge import Judge
 from memewarden.models.keywords import Filters, Retrieval, Subject
 from memewarden.models.ocr import TesseractReader
+from memewarden.models.runtime import Runtime
 from memewarden.models.semantify import Semantify
 from memewarden.samples import HARMLESS, HATEFUL, encode, png
 from tests.models.test_judge import DIARY, screenshot
@@ -155,7 +157,7 @@ def test_a_model_on_other_encoders_gets_boxes_but_no_keywords(tmp_path, real_jud
     other = replace(shipped.backbone, lora=shipped.backbone.lora.model_copy(update={"rank": 4}))
     shipped.save(tmp_path)
     Bundle(other, shipped.heads).save(tmp_path)
-    runtime = real_judge._explainer._runtime
+    runtime = Runtime.from_settings(Settings())
     explanation, box = explain(
         Judge(Bundle.load(tmp_path), real_judge.encoders, runtime), png(HATEFUL)
     )
@@ -170,7 +172,7 @@ def test_a_failed_download_is_not_repeated_for_each_image(real_judge, monkeypatc
 
     tries = []
     monkeypatch.setattr(Semantify, "load", fail)
-    judge = Judge(Bundle.load(), real_judge.encoders, real_judge._explainer._runtime)
+    judge = Judge(Bundle.load(), real_judge.encoders, Runtime.from_settings(Settings()))
     for _ in range(2):
         with pytest.raises(ModelUnavailable):
             explain(judge, png(HATEFUL))

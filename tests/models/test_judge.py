@@ -9,7 +9,10 @@ from PIL import Image, ImageDraw, ImageFont
 from memewarden.config.presets import DEFAULT_PRESET, PRESETS
 from memewarden.config.settings import Settings
 from memewarden.errors import ModelUnavailable
+from memewarden.models.batching import Batcher
 from memewarden.models.judge import Judge
+from memewarden.models.lanes import in_lanes
+from memewarden.models.runtime import CUDA_BATCH, in_torch
 from memewarden.moderation.assessment import Assessment, NotScanned
 from memewarden.moderation.decision import decide
 from memewarden.moderation.policy import Action, preset
@@ -110,8 +113,24 @@ def test_a_missing_tesseract_is_named(monkeypatch):
         Judge.load(Settings(ocr="tesseract"))
 
 
+def test_images_judged_at_once_get_the_verdicts_that_they_get_alone(real_judge):
+    files = [png(HATEFUL), png(HARMLESS), screenshot(DIARY[:2]), png("queer and proud")] * 2
+    alone = [real_judge.judge(data).outcome for data in files[:4]]
+    assert [one.outcome for one in in_lanes(real_judge.judge, files, 4)] == alone * 2
+
+
+def test_the_batches_of_a_gpu_give_the_features_of_the_int8_export(real_judge):
+    """The code that CUDA runs, on the CPU: texts of unlike lengths, padded into one batch."""
+    text, passages = real_judge.encoders.text, [HATEFUL, "hello", DIARY[0]]
+    batched = Batcher(in_torch(text.build(), torch.device("cpu")), size=CUDA_BATCH, runners=1)
+    rows = [torch.tensor(text._tokenizer.encode(one).ids) for one in passages]
+    assert torch.cosine_similarity(batched(rows), text.encode_passages(passages)).min() > 0.998
+
+
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="There is no CUDA device")
-@pytest.mark.parametrize("caption", [HATEFUL, HARMLESS])
-def test_cuda_agrees_with_the_cpu(real_judge, caption):
-    on_cpu = Judge.load(Settings(device="cpu")).judge(png(caption)).outcome
-    assert real_judge.judge(png(caption)).outcome.hate == pytest.approx(on_cpu.hate, abs=0.03)
+def test_cuda_agrees_with_the_cpu(real_judge):
+    files = [png(HATEFUL), png(HARMLESS), screenshot(DIARY)] * 4
+    on_cpu = Judge.load(Settings(device="cpu"))
+    expected = [on_cpu.judge(data).outcome.hate for data in files]
+    found = [one.outcome.hate for one in in_lanes(real_judge.judge, files, len(files))]
+    assert found == pytest.approx(expected, abs=0.03)
