@@ -6,6 +6,7 @@ from datetime import timedelta
 
 import aiohttp
 
+from memewarden.bot.bulletins import Bulletin
 from memewarden.bot.explainer import Explainer
 from memewarden.bot.vitals import Vitals
 from memewarden.config.settings import Settings
@@ -55,6 +56,9 @@ class Adapter(ABC):
     @abstractmethod
     async def announce(self, community: Community, version: Version) -> None:
         """Tell a community's moderators what came of training on their rulings."""
+
+    async def send_bulletin(self, community: Community, bulletin: Bulletin) -> None:  # noqa: B027 (optional)
+        """Tell moderators how scanning is going, unless an earlier try did. Needs no database."""
 
     async def refresh(self, case: Case) -> None:  # noqa: B027 (not every platform has cards)
         """Bring what moderators see of a case up to date."""

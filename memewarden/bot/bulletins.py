@@ -32,22 +32,22 @@ _BECAUSE = {
     Cause.NO_WORKER: "the part of me that judges images (the worker) is not running",
     Cause.NO_REDIS: "I cannot reach my queue (Redis)",
     Cause.NO_DATABASE: "I cannot use my database",
-    Cause.BACKLOG: "images are arriving faster than I can judge them",
+    Cause.BACKLOG: "more images are waiting than I can judge in good time",
 }
 
 
 def alarm(cause: Cause, since: datetime) -> Bulletin:
     """Say that scanning has stopped or lags, and what moderators can do."""
+    mark, state, advice = "down", "has stopped", "Please tell whoever runs me."
     if cause == Cause.BACKLOG:
-        state, advice = "is behind", "If this happens often, ask whoever runs me for more workers."
-    else:
-        state, advice = "has stopped", "Please tell whoever runs me."
+        mark, state = "slow", "is behind"
+        advice = "If this happens often, ask whoever runs me for more workers."
     text = (
         f"Scanning {state}, because {_BECAUSE[cause]}. Please watch new posts yourselves for now. "
         f"I will catch up on them, and tell you when I have. {advice}"
     )
     title = f"Scanning {state} (since {_moment(since)})"
-    return Bulletin(f"down-{since.timestamp():.0f}", title, text, since)
+    return Bulletin(f"{mark}-{since.timestamp():.0f}", title, text, since)
 
 
 def all_clear(cause: Cause, since: datetime) -> Bulletin:

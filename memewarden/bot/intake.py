@@ -3,7 +3,9 @@
 import asyncio
 from collections.abc import Sequence
 
+from memewarden.bot.draining import see_through
 from memewarden.bot.media import Downloader
+from memewarden.errors import DownloadInterrupted
 from memewarden.moderation.community import Community
 from memewarden.moderation.post import Attachment, Post
 from memewarden.store import Store
@@ -20,8 +22,13 @@ class Intake:
         self._downloader = downloader
         self._room = asyncio.Semaphore(POSTS_AT_ONCE)
 
-    async def take(self, post: Post, attachments: Sequence[Attachment]) -> None:
-        """Put a post's new images in its one case, unless it is exempt or nobody has set up."""
+    async def take(
+        self, post: Post, attachments: Sequence[Attachment], *, patient: bool = False
+    ) -> None:
+        """Put a post's new images in its one case, unless it is exempt or nobody has set up.
+
+        If `patient`, an outage raises DownloadInterrupted once the images that came are saved.
+        """
         community = await asyncio.to_thread(
             self._store.communities.get, post.platform, post.community
         )
@@ -30,7 +37,8 @@ class Intake:
         ):
             return
         known = await asyncio.to_thread(self._store.cases.known_images, community, post.id)
-        await self.save(community, post, [each for each in attachments if each.id not in known])
+        new = [each for each in attachments if each.id not in known]
+        await see_through(self._save(community, post, new, patient=patient))
 
     async def save(
         self,
@@ -41,15 +49,33 @@ class Intake:
         reported_by: str | None = None,
     ) -> str | None:
         """Save a post whether or not it is exempt, and return its case's id if it has images."""
-        async with self._room:
-            contents = await asyncio.gather(*map(self._downloader.image, attachments))
-            images = [
-                NewImage(attachment.id, attachment.name, content)
-                for attachment, content in zip(attachments, contents, strict=True)
-                if content is not None
-            ]
-            if not images:
+        return await see_through(self._save(community, post, attachments, reported_by=reported_by))
+
+    async def _save(
+        self,
+        community: Community,
+        post: Post,
+        attachments: Sequence[Attachment],
+        *,
+        reported_by: str | None = None,
+        patient: bool = False,
+    ) -> str | None:
+        interruptions = []
+
+        async def fetch(attachment: Attachment) -> NewImage | None:
+            try:
+                content = await self._downloader.image(attachment, patient=patient)
+            except DownloadInterrupted as error:
+                interruptions.append(error)
                 return None
-            return await asyncio.to_thread(
-                self._store.cases.open, community, post, images, reported_by=reported_by
-            )
+            return None if content is None else NewImage(attachment.id, attachment.name, content)
+
+        case_id = None
+        async with self._room:
+            if images := list(filter(None, await asyncio.gather(*map(fetch, attachments)))):
+                case_id = await asyncio.to_thread(
+                    self._store.cases.open, community, post, images, reported_by=reported_by
+                )
+        if interruptions:
+            raise interruptions[0]
+        return case_id

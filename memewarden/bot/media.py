@@ -18,6 +18,8 @@ from memewarden.moderation.post import Attachment
 
 TIMEOUT = aiohttp.ClientTimeout(total=120, sock_connect=15, sock_read=30)
 RETRY_PAUSES = (1, 5)
+# How long listeners keep coming back for a file whose host is in trouble.
+OUTAGE_SECONDS = 3600
 REDIRECTS = (301, 302, 303, 307, 308)
 MAX_REDIRECTS = 3
 
@@ -46,8 +48,13 @@ class Downloader:
         """Return a file of at most `limit` bytes, or raise DownloadFailed."""
         return b"".join([chunk async for chunk in self._stream(url, limit)])
 
-    async def image(self, attachment: Attachment) -> bytes | NotScanned | None:
-        """Return an image's bytes or why they are missing, or None for another kind of file."""
+    async def image(
+        self, attachment: Attachment, *, patient: bool = False
+    ) -> bytes | NotScanned | None:
+        """Return an image's bytes or why they are missing, or None for another kind of file.
+
+        A patient caller will come back, so a fault that may pass raises DownloadInterrupted.
+        """
         if attachment.problem:
             return NotScanned(reason=attachment.problem)
         pauses = list(RETRY_PAUSES)
@@ -56,7 +63,10 @@ class Downloader:
             try:
                 return await self._fill(data, attachment)
             except DownloadFailed as error:
-                if not (pauses and isinstance(error, DownloadInterrupted)):
+                may_pass = isinstance(error, DownloadInterrupted)
+                if patient and may_pass:
+                    raise
+                if not (pauses and may_pass):
                     wanted = is_image(attachment, data[:HEAD_BYTES])
                     return NotScanned(reason=str(error)) if wanted else None
             await asyncio.sleep(pauses.pop(0))

@@ -13,9 +13,12 @@ if __name__ == "__main__":
 
         point_client_at(url, setattr)
     if url := os.environ.pop("FAKE_REDDIT", None):
+        from memewarden.bot.reddit.adapter import RESTS
         from tests.fakes import reddit
 
         reddit.point_client_at(url, setattr)
+        for duty in RESTS:
+            RESTS[duty] /= float(os.environ.get("FAKE_REDDIT_PACE", 1))
     if os.environ.get("FAKE_JUDGE"):
         sys.modules["memewarden.models.judge"] = judge
         supervisor.WORKER_COMMAND = (sys.executable, "-m", "tests.fakes.cli", "worker")

@@ -2,15 +2,18 @@
 
 from asyncio import to_thread
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
+from functools import partial
 
 import discord
 
 from memewarden.bot.adapter import Adapter, Services
+from memewarden.bot.bulletins import Bulletin
 from memewarden.bot.discord import PLATFORM, cards, commands, permissions, timeouts
 from memewarden.bot.discord.client import Client
 from memewarden.bot.discord.notices import notice
 from memewarden.bot.discord.outbox import Letter, Outbox
+from memewarden.bot.discord.patience import insist
 from memewarden.errors import ActionMoot, ActionRefused
 from memewarden.moderation.case import Case, FollowUp, Task
 from memewarden.moderation.community import Community
@@ -41,12 +44,22 @@ REVIEWING = {
 
 @asynccontextmanager
 async def connect_discord(services: Services) -> AsyncIterator[Adapter]:
-    """Sign in to Discord, or raise PlatformUnavailable."""
+    """Sign in, or raise PlatformUnavailable if the token is rejected. An outage is waited out."""
+    client = await insist("Signing in to Discord", partial(_sign_in, services))
+    async with AsyncExitStack() as stack:
+        stack.push_async_exit(client)
+        yield DiscordAdapter(client)
+
+
+async def _sign_in(services: Services) -> Client:
+    """Each try has its own client, since one that failed to log in cannot be used again."""
     assert services.settings.discord_token
-    async with Client(services) as client:
+    async with AsyncExitStack() as stack:
+        client = await stack.enter_async_context(Client(services))
         commands.install(client)
         await client.sign_in(services.settings.discord_token.get_secret_value())
-        yield DiscordAdapter(client)
+        stack.pop_all()
+    return client
 
 
 class DiscordAdapter(Adapter):
@@ -57,6 +70,10 @@ class DiscordAdapter(Adapter):
     def __init__(self, client: Client) -> None:
         self._client, self._raids, self._outbox = client, client.store.raids, Outbox(client)
         self._summaries_shown: dict[str, str] = {}
+
+    @property
+    def is_connected(self) -> bool:
+        return self._client.on_gateway
 
     async def listen(self) -> None:
         await self._client.listen()
@@ -91,6 +108,12 @@ class DiscordAdapter(Adapter):
         channel, mark = int(community.review_channel), f"version-{version.number}"
         with _refusals(REVIEWING):
             await self._outbox.send_once(channel, letter, mark, tried_at=None)
+
+    async def send_bulletin(self, community: Community, bulletin: Bulletin) -> None:
+        letter = Letter(discord.Embed(title=bulletin.title, description=bulletin.text))
+        channel = int(community.review_channel)
+        with _refusals(REVIEWING):
+            await self._outbox.send_once(channel, letter, bulletin.mark, tried_at=bulletin.since)
 
     async def refresh(self, case: Case) -> None:
         with _refusals(REVIEWING):

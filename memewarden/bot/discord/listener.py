@@ -1,25 +1,25 @@
 """Pass messages to the intake: as they come, and those that came while the bot was away."""
 
-import logging
-from asyncio import sleep, to_thread
-from collections.abc import AsyncIterator
-from contextlib import suppress
+from asyncio import gather, to_thread
+from collections.abc import AsyncIterator, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import timedelta
+from time import monotonic
 
-import aiohttp
 import discord
 from discord.utils import snowflake_time, time_snowflake, utcnow
 
+from memewarden.bot import media
 from memewarden.bot.adapter import Services
 from memewarden.bot.discord import PLATFORM
 from memewarden.bot.discord.images import images_in
+from memewarden.bot.discord.patience import insist
 from memewarden.bot.discord.posts import is_watched, to_post
 from memewarden.bot.discord.servers import Servers
 from memewarden.bot.intake import Intake
+from memewarden.errors import DownloadInterrupted, StoreUnavailable
 from memewarden.moderation.community import Community
-
-log = logging.getLogger(__name__)
 
 CURSOR = "messages"
 # The cursor trails by this much, since channels are not in step and links unfurl late.
@@ -27,8 +27,6 @@ TRAIL = timedelta(seconds=30)
 # An update to a message that nobody has written to for this long is a pin or the like.
 FRESH_FOR = timedelta(hours=1)
 SHORTEST_THREAD_LIFE = timedelta(hours=1)
-PASSING_FAULTS = (discord.HTTPException, discord.RateLimited, aiohttp.ClientError, OSError)
-LONGEST_PAUSE_SECONDS = 900
 
 Readable = discord.TextChannel | discord.VoiceChannel | discord.StageChannel | discord.Thread
 
@@ -38,9 +36,19 @@ class _Progress:
     """How far one server has been read on this connection. Ids are in order of time."""
 
     first_live: int | None = None
-    in_hand: set[int] = field(default_factory=set)
+    in_hand: list[int] = field(default_factory=list)
     # Unknown until the bot has caught up, so that nothing moves it past a gap.
     cursor: int | None = None
+
+    @contextmanager
+    def holding(self, message: discord.Message) -> Iterator[None]:
+        """Keep the cursor from passing a message. One that it has passed does not pull it back."""
+        held = max(message.id, (self.cursor or 0) + 1)
+        self.in_hand.append(held)
+        try:
+            yield
+        finally:
+            self.in_hand.remove(held)
 
 
 class Listener:
@@ -71,19 +79,18 @@ class Listener:
         """Take in a new message, and move the cursor."""
         progress = self._progress.setdefault(server.id, _Progress())
         progress.first_live = progress.first_live or message.id
-        progress.in_hand.add(message.id)
-        try:
-            await self._take_live(message, server)
-        finally:
-            progress.in_hand.discard(message.id)
+        with progress.holding(message):
+            await self._see_to(message, server)
         safe = snowflake_time(min([message.id, *progress.in_hand])) - TRAIL
         if progress.cursor and safe > snowflake_time(progress.cursor) + TRAIL:
-            await self._move(server, progress, time_snowflake(safe))
+            with suppress(StoreUnavailable):
+                await self._move(server, progress, time_snowflake(safe))
 
     async def hear_update(self, message: discord.Message, server: discord.Guild) -> None:
         """Take in whatever an edit or a late embed has added to a message."""
         if (message.edited_at or message.created_at) > utcnow() - FRESH_FOR:
-            await self._take_live(message, server)
+            with self._progress.setdefault(server.id, _Progress()).holding(message):
+                await self._see_to(message, server)
 
     async def catch_up(self, server: discord.Guild) -> None:
         """Take in what was posted since the cursor. With no cursor, begin at the present."""
@@ -99,31 +106,36 @@ class Listener:
         # Channels are read one by one, so only what was there before the first is surely seen.
         channels = [each async for each in _written_in(server, community, since)]
         newest = max((each.last_message_id or 0 for each in channels), default=0)
+        stuck = []
         for channel in channels:
             with suppress(discord.Forbidden, discord.NotFound):
                 async for message in channel.history(after=discord.Object(since), limit=None):
                     if progress.first_live and message.id >= progress.first_live:
                         break
-                    await self._take(message, server, late=True)
+                    try:
+                        await self._take(message, server, late=True, patient=True)
+                    except DownloadInterrupted:
+                        stuck.append(message)
+        await gather(*(self._see_to(message, server, late=True) for message in stuck))
         seen = min(newest, progress.first_live - 1) if progress.first_live else newest
+        seen = min([seen, *(held - 1 for held in progress.in_hand)])
         await self._move(server, progress, max(since, seen))
 
-    async def _take_live(self, message: discord.Message, server: discord.Guild) -> None:
-        """Outlast a fault at Discord, which will not send the message again."""
-        pause = 1
-        while True:
-            try:
-                # Its channel is gone, or closed to the bot.
-                with suppress(discord.Forbidden, discord.NotFound):
-                    await self._take(message, server)
-                return
-            except PASSING_FAULTS as error:
-                log.warning("Message %s will be tried again: %s", message.id, error)
-            await sleep(pause)
-            pause = min(2 * pause, LONGEST_PAUSE_SECONDS)
+    async def _see_to(
+        self, message: discord.Message, server: discord.Guild, *, late: bool = False
+    ) -> None:
+        """Outlast any fault that may pass, since Discord will not send the message again."""
+        deadline = monotonic() + media.OUTAGE_SECONDS
+
+        async def attempt() -> None:
+            # Its channel is gone, or closed to the bot.
+            with suppress(discord.Forbidden, discord.NotFound):
+                await self._take(message, server, late=late, patient=monotonic() < deadline)
+
+        await insist(f"Message {message.id}", attempt)
 
     async def _take(
-        self, message: discord.Message, server: discord.Guild, *, late: bool = False
+        self, message: discord.Message, server: discord.Guild, *, late: bool, patient: bool
     ) -> None:
         images = images_in(message)
         if not images or message.author == server.me or not await self._servers.allows(server):
@@ -135,7 +147,8 @@ class Listener:
             # An archived thread is not in the cache.
             message.channel = await server.fetch_channel(message.channel.id)  # type: ignore[assignment]
         if is_watched(message.channel, community):
-            await self._intake.take(await to_post(message, server, late=late), images)
+            post = await to_post(message, server, late=late)
+            await self._intake.take(post, images, patient=patient)
 
     async def _move(self, server: discord.Guild, progress: _Progress, cursor: int) -> None:
         progress.cursor = cursor

@@ -118,9 +118,10 @@ class Actions:
         def is_notice(mail: Conversation) -> bool:
             return title in mail.subject or any(text in each.body for each in mail.messages)
 
-        is_retry = case.steps[Action.NOTIFY].first_tried_at
-        if is_retry and await self.modmail.holds(thing.subreddit, ("all",), is_notice):
-            return
+        if tried_at := case.steps[Action.NOTIFY].first_tried_at:
+            since = self.client.time_of(tried_at)
+            if await self.modmail.holds(thing.subreddit, "all", is_notice, since):
+                return
         if case.has(Action.REMOVE, StepState.DONE):
             await self._on(
                 thing,

@@ -10,6 +10,7 @@ from datetime import timedelta
 import aiohttp
 
 from memewarden.bot.adapter import Adapter, Services
+from memewarden.bot.bulletins import Bulletin
 from memewarden.bot.intake import Intake
 from memewarden.bot.media import Downloader
 from memewarden.bot.reddit import PLATFORM, feeds, posts
@@ -136,6 +137,10 @@ class RedditAdapter(Adapter):
             Duty("deletions", Deletions(client, memory, services.settings).sweep),
         ]
 
+    @property
+    def is_connected(self) -> bool:
+        return self._client.is_answered
+
     async def listen(self) -> None:
         await race(*map(self._keep_up, self.duties))
 
@@ -146,6 +151,11 @@ class RedditAdapter(Adapter):
         subject = f"Learning from your rulings: version {version.number}"
         letter = Letter("learning", subject, version.report.summary(version.number))
         await self._modmail.tell(str(version.owner).partition(":")[2], letter)
+
+    async def send_bulletin(self, community: Community, bulletin: Bulletin) -> None:
+        letter = Letter(bulletin.mark, f"memewarden: {bulletin.title}", bulletin.text)
+        since = self._client.time_of(bulletin.since)
+        await self._modmail.tell_unless_there(community.review_channel, letter, since)
 
     async def _keep_up(self, duty: Duty) -> None:
         while True:

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
 from email.utils import parsedate_to_datetime
 from typing import Any, Self, TypeVar
 
@@ -48,6 +49,7 @@ class _Wire(prawcore.Requestor):
 
     skew = 0.0
     resume_at = 0.0
+    answered = False
 
     def request(self, method: str, url: str, **options: Any) -> Response:  # type: ignore[override]
         # prawcore sends a failed request again, though a write may have taken effect.
@@ -55,6 +57,7 @@ class _Wire(prawcore.Requestor):
         try:
             reply = super().request(method, url, **options)
         except prawcore.RequestException as error:
+            self.answered = False
             if write:
                 raise PlatformUnavailable(f"Cannot reach Reddit: {error}") from error
             raise
@@ -69,7 +72,7 @@ class _Wire(prawcore.Requestor):
         return reply
 
     def _observe(self, reply: Response) -> None:
-        headers = reply.headers
+        headers, self.answered = reply.headers, reply.status_code < 500
         if "date" in headers:
             self.skew = parsedate_to_datetime(headers["date"]).timestamp() - time.time()
         if reply.status_code == 429 or float(headers.get("x-ratelimit-remaining", "inf")) < RESERVE:
@@ -104,6 +107,15 @@ class Client:
     def now(self) -> float:
         """The time on Reddit's clock, which is the one that stamps posts."""
         return time.time() + self._wire.skew
+
+    def time_of(self, moment: datetime) -> float:
+        """What Reddit's clock showed at a moment of this machine's."""
+        return moment.timestamp() + self._wire.skew
+
+    @property
+    def is_answered(self) -> bool:
+        """Whether Reddit answered the last request with anything but a fault of its own."""
+        return self._wire.answered
 
     @property
     def pause(self) -> float:

@@ -63,6 +63,25 @@ class Listing(Generic[T]):
         modmail = {"entity": ",".join(subreddits), "state": self.state} if self.state else {}
         return self.read(await client.get(path, limit=PAGE, after=after, **modmail))
 
+    async def read_back(
+        self, client: Client, subreddits: list[str], to: float
+    ) -> tuple[list[T], bool]:
+        """Return the items back to a time, and whether the listing went that far."""
+        items: dict[str, T] = {}
+        after, dead_ends = None, set()
+        for _ in range(MOST_PAGES):
+            page = await self.page(client, subreddits, after)
+            items |= {item.key: item for item in page.items}
+            if page.items and page.items[-1].time < to:
+                return list(items.values()), True
+            if after and not page.items and after not in dead_ends:
+                # Nothing comes after an item that was removed between two pages. Begin again.
+                dead_ends.add(after)
+                after = None
+            elif not (after := page.after):
+                break
+        return list(items.values()), len(items) < MAY_BE_CUT_OFF
+
 
 POSTS = Listing("posts", "r/{subreddit}/new", payloads.things, stragglers=3600)
 COMMENTS = Listing("comments", "r/{subreddit}/comments/", payloads.things, stragglers=3600)
@@ -121,7 +140,7 @@ class Feed(Generic[T]):
     async def _follow(self, names: list[str], since: float, now: float) -> None:
         listing = self._listing
         try:
-            items, whole = await self._read(names, since - listing.overlap)
+            items, whole = await listing.read_back(self._client, names, since - listing.overlap)
         except (Declined, ServerFault) as error:
             if isinstance(error, ServerFault) and not await self._is_up():
                 raise
@@ -164,19 +183,6 @@ class Feed(Generic[T]):
         half = len(names) // 2
         await self._follow(names[:half], since, now)
         await self._follow(names[half:], since, now)
-
-    async def _read(self, names: list[str], back_to: float) -> tuple[list[T], bool]:
-        """Return the items back to a time, and whether the listing went that far."""
-        items: dict[str, T] = {}
-        after = None
-        for _ in range(MOST_PAGES):
-            page = await self._listing.page(self._client, names, after)
-            items |= {item.key: item for item in page.items}
-            if page.items and page.items[-1].time < back_to:
-                return list(items.values()), True
-            if not (after := page.after):
-                break
-        return list(items.values()), len(items) < MAY_BE_CUT_OFF
 
     def _is_fresh(self, item: T, names: list[str], since: float) -> bool:
         # Only a poll before this one can tell a straggler from history.

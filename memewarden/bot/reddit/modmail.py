@@ -4,6 +4,7 @@ import asyncio
 import json
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from memewarden.bot.reddit.client import Client, Declined
@@ -42,37 +43,37 @@ class Modmail:
                 await self._send(subreddit, letter)
             elif tried_at is None:
                 return
-            elif not await self._arrived(subreddit, letter, tried_at - CLOCK_MARGIN_SECONDS):
-                await self._send(subreddit, letter)
+            else:
+                await self.tell_unless_there(subreddit, letter, tried_at)
             await self._note(subreddit, letter, None)
+
+    async def tell_unless_there(self, subreddit: str, letter: Letter, since: float) -> None:
+        """Start a discussion unless modmail shows it since a time. This needs no database."""
+        with suppress(Declined):
+            if await self.holds(subreddit, "mod", lambda m: m.subject == letter.subject, since):
+                return
+        await self._send(subreddit, letter)
 
     async def forget(self, subreddit: str, topic: str) -> None:
         """Let the last letter on a topic be sent again."""
         await self._memory.set(f"mail:{topic}", [subreddit], "")
 
     async def holds(
-        self, subreddit: str, folders: tuple[str, ...], wanted: Callable[[Conversation], bool]
+        self, subreddit: str, folder: str, wanted: Callable[[Conversation], bool], since: float
     ) -> bool:
-        """Look among the newest conversations. Raises Declined without Manage Mod Mail."""
-        for folder in (*folders, "archived"):
-            page = await replace(MODMAIL, state=folder).page(self._client, [subreddit], None)
-            if any(map(wanted, page.items)):
+        """Look among the conversations since a time. Raises Declined without Manage Mod Mail."""
+        since -= CLOCK_MARGIN_SECONDS
+        for state in (folder, "archived"):
+            mail, _ = await replace(MODMAIL, state=state).read_back(
+                self._client, [subreddit], since
+            )
+            if any(wanted(each) for each in mail if each.time >= since):
                 return True
         return False
 
     async def _note(self, subreddit: str, letter: Letter, tried_at: float | None) -> None:
         note = json.dumps([letter.subject, tried_at])
         await self._memory.set(f"mail:{letter.topic}", [subreddit], note)
-
-    async def _arrived(self, subreddit: str, letter: Letter, since: float) -> bool:
-        try:
-            return await self.holds(
-                subreddit,
-                ("mod",),
-                lambda mail: mail.subject == letter.subject and mail.time >= since,
-            )
-        except Declined:
-            return False
 
     async def _send(self, subreddit: str, letter: Letter) -> None:
         subject, body = letter.subject, letter.body

@@ -5,6 +5,7 @@ import json
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, field
 
+from memewarden.bot import media
 from memewarden.bot.intake import Intake
 from memewarden.bot.reddit import posts
 from memewarden.bot.reddit.additions import Additions
@@ -12,9 +13,11 @@ from memewarden.bot.reddit.client import Client
 from memewarden.bot.reddit.memory import EVERYWHERE, Memory
 from memewarden.bot.reddit.payloads import UNMARKED_SECONDS, Thing
 from memewarden.bot.reddit.roster import Roster
+from memewarden.errors import DownloadInterrupted
 from memewarden.moderation.post import Attachment
 
 PATIENCE_SECONDS = 600
+LONGEST_PAUSE_SECONDS = 120
 # What a listing showed is some seconds old by the time that it is scanned.
 MARGIN_SECONDS = 20
 _WAITING = "waiting"
@@ -43,7 +46,7 @@ class Scanner:
                 await self._save(waiting | await self._load())
 
     async def look_again(self) -> None:
-        """Fetch the posts whose media was not ready, or whose time for unmarked edits is up."""
+        """Fetch the posts that lacked their media, or whose time for unmarked edits is up."""
         if not self.roster.granting():
             return
         async with self._turn:
@@ -68,7 +71,11 @@ class Scanner:
         found, deadline = posts.images(thing), first + PATIENCE_SECONDS
         if attachments := found.ready + (found.awaited if now >= deadline else []):
             await self._note_additions(thing, attachments)
-            await self.intake.take(posts.to_post(thing, now), attachments)
+            patient = now < first + media.OUTAGE_SECONDS
+            try:
+                await self.intake.take(posts.to_post(thing, now), attachments, patient=patient)
+            except DownloadInterrupted:
+                return now + min(now - first, LONGEST_PAUSE_SECONDS)
         if not found.complete and now < deadline:
             return min(now + 2 * (now - first), deadline)
         settled = thing.created_utc + UNMARKED_SECONDS + MARGIN_SECONDS

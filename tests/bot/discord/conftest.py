@@ -7,7 +7,7 @@ from discord import Permissions
 from pydantic import SecretStr
 
 from memewarden.bot import service
-from memewarden.bot.discord import permissions
+from memewarden.bot.discord import patience, permissions
 from tests.fakes.discord import TOKEN
 from tests.fakes.judge import picture
 from tests.fakes.posts import REMOVES, sql
@@ -40,6 +40,7 @@ class Bot:
 
     async def stop(self):
         self.task.cancel()
+        await eventually(self.task.done)
         with suppress(asyncio.CancelledError):
             await self.task
         await eventually(lambda: not self.discord.connected)
@@ -53,10 +54,11 @@ class Bot:
         await self.discord.caught_up()
         for _ in range(50):  # discord.py announces each server a few turns of the loop later.
             await asyncio.sleep(0)
-        handlers = ("discord.py: on_", "CommandTree")
-        await eventually(
-            lambda: not any(task.get_name().startswith(handlers) for task in asyncio.all_tasks())
-        )
+        await eventually(lambda: not self.handlers())
+
+    def handlers(self):
+        names = (task.get_name() for task in asyncio.all_tasks())
+        return [name for name in names if name.startswith(("discord.py: on_", "CommandTree"))]
 
     async def rest(self):
         """Wait until everything posted so far has been dealt with."""
@@ -70,6 +72,7 @@ class Bot:
 @pytest.fixture
 async def bot(discord, settings, redis_with_worker, monkeypatch, caplog):
     monkeypatch.setattr(service, "IDLE_SECONDS", 0.03)
+    monkeypatch.setattr(patience, "FIRST_PAUSE_SECONDS", 0.05)
     bot = Bot(discord, settings, redis_with_worker)
     await bot.start()
     yield bot

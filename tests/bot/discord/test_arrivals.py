@@ -4,7 +4,7 @@ from datetime import timedelta
 import pytest
 from aiohttp import web
 
-from memewarden.bot.discord import client, listener
+from memewarden.bot.discord import listener
 from tests.bot.discord.conftest import ALLOWED, FLAGGED, REMOVED
 from tests.fakes.discord import payloads
 from tests.fakes.judge import picture
@@ -12,6 +12,7 @@ from tests.fakes.posts import FLAGS, REMOVES
 from tests.fakes.waiting import eventually
 
 ID = "1234567890123456789"
+CURSOR = "SELECT value FROM cursors WHERE name = 'messages'"
 PNG_STICKER, LOTTIE = 1, 3
 
 
@@ -178,11 +179,10 @@ async def test_what_is_posted_during_downtime_is_only_flagged(bot, discord, serv
     assert not discord.deleted and not discord.notices
 
 
-async def test_catching_up_outlasts_a_fault_at_discord(bot, discord, server, monkeypatch):
-    monkeypatch.setattr(client, "RETRY_PAUSES", (0, 0, 0))
+async def test_catching_up_outlasts_a_fault_at_discord(bot, discord, server):
     await bot.stop()
     await discord.post(server.general, FLAGGED)
-    discord.history_faults = 2
+    discord.history_faults = 3
     await bot.start()
     await bot.rest()
     assert len(discord.cards(server)) == 1 and not discord.history_faults
@@ -226,13 +226,13 @@ async def test_the_cursor_never_passes_a_post_that_is_still_downloading(
     await eventually(lambda: stuck["attachments"][0]["id"] in discord.downloads)
     await discord.post(server.general, ALLOWED)
     await eventually(lambda: bot.sql("SELECT 1 FROM cases WHERE state = 'closed'"))
-    assert bot.sql("SELECT value FROM cursors")[0][0] < stuck["id"]
+    assert bot.sql(CURSOR)[0][0] < stuck["id"]
 
     release.set()
     await bot.rest()
     await discord.post(server.general, content="chat")
     await bot.rest()
-    assert bot.sql("SELECT value FROM cursors")[0][0] > stuck["id"]
+    assert bot.sql(CURSOR)[0][0] > stuck["id"]
 
 
 @pytest.mark.parametrize("upgraded", [False, True], ids=["set up", "upgraded"])

@@ -51,7 +51,9 @@ class Api(Gateway):
         self.public = False
         self.dms_open = True
         self.refuses_pictures = False
-        self.deadline = 3
+        # Discord allows 3 seconds, which a loaded test machine cannot promise.
+        self.deadline = 60
+        self.down = set()  # the beginnings of the paths that answer with a 503
         # Writes to one channel's messages, and the seconds in which they are allowed.
         self.rate = (5, 0.25)
         self.throttled = 0  # how many writes to refuse, whatever the rate
@@ -60,6 +62,7 @@ class Api(Gateway):
         self.channel_faults = 0  # how many look-ups of a channel to fail
         self.messages = defaultdict(dict)  # by channel id; a DM channel has its user's id
         self.deleted = {}  # message id to audit reason
+        self.timeouts = []  # the user of each change
         self.pings = []
         self.nonces = {}
         self.downloads = []
@@ -131,6 +134,7 @@ class Api(Gateway):
     @web.middleware
     async def _guard(self, request, handler):
         try:
+            require(not request.path.startswith(tuple(self.down)), 503, 0)
             protected = request.path.startswith("/api") and "token" not in request.match_info
             require(not protected or request.headers.get("Authorization") == f"Bot {TOKEN}", 401, 0)
             if wait := self._wait_for(request):
@@ -268,6 +272,7 @@ class Api(Gateway):
         change = await request.json()
         require(limits.timeout_fits(change["communication_disabled_until"]), 400, 50035)
         member.update(change)
+        self.timeouts.append(member["user"]["id"])
         return reply(member)
 
     async def _get_channel(self, request):

@@ -1,5 +1,7 @@
 """The gateway: one session at a time, and no replay of what a client missed."""
 
+from contextlib import suppress
+
 from aiohttp import web
 from discord import Intents
 from yarl import URL
@@ -7,7 +9,8 @@ from yarl import URL
 from tests.fakes.discord import payloads
 from tests.fakes.waiting import eventually
 
-DISPATCH, HEARTBEAT, IDENTIFY, HELLO, HEARTBEAT_ACK = 0, 1, 2, 10, 11
+DISPATCH, HEARTBEAT, IDENTIFY, RESUME = 0, 1, 2, 6
+INVALID_SESSION, HELLO, HEARTBEAT_ACK = 9, 10, 11
 
 
 class Gateway:
@@ -27,13 +30,19 @@ class Gateway:
         if self.connected:
             self._sequence += 1
             packet = {"op": DISPATCH, "t": event, "s": self._sequence, "d": data}
-            await self._socket.send_json(packet)
+            with suppress(ConnectionError):  # The client has just gone.
+                await self._socket.send_json(packet)
 
     async def caught_up(self):
         """Wait until the client has read every event so far, which its heartbeat tells."""
         sequence = self._sequence
         await self._socket.send_json({"op": HEARTBEAT, "d": None})
         await eventually(lambda: self._heard >= sequence)
+
+    async def hang_up(self):
+        """End the session, which cannot be resumed."""
+        socket, self._socket = self._socket, None
+        await socket.send_json({"op": INVALID_SESSION, "d": False})
 
     async def set_available(self, server, available):
         (self.in_outage.discard if available else self.in_outage.add)(server)
@@ -54,6 +63,8 @@ class Gateway:
                     await socket.send_json({"op": HEARTBEAT_ACK})
                 elif packet["op"] == IDENTIFY:
                     await self._identify(socket, Intents(packet["d"]["intents"]))
+                elif packet["op"] == RESUME:
+                    await socket.send_json({"op": INVALID_SESSION, "d": False})
         finally:
             if self._socket is socket:
                 self._socket = None
