@@ -7,6 +7,7 @@ from datetime import timedelta
 import aiohttp
 
 from memewarden.bot.bulletins import Bulletin
+from memewarden.bot.desk import Desk
 from memewarden.bot.explainer import Explainer
 from memewarden.bot.vitals import Vitals
 from memewarden.config.settings import Settings
@@ -33,6 +34,7 @@ class Adapter(ABC):
     """One platform, signed in. Whatever it does twice must be the same as doing it once."""
 
     name: str
+    desk: Desk
     # How long a flag waits for its keywords, where it cannot be edited to add them.
     keyword_wait = timedelta()
 

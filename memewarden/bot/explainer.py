@@ -16,7 +16,9 @@ from memewarden.moderation.case import Case
 from memewarden.moderation.community import Community
 from memewarden.moderation.decision import Decision, decide
 from memewarden.moderation.explanation import Explanation
+from memewarden.moderation.fingerprint import Fingerprint
 from memewarden.moderation.post import Post
+from memewarden.moderation.verdicts import Verdict
 from memewarden.store import Store
 from memewarden.workers.queue import Explained, JobQueue, M, NoResult, Result
 
@@ -33,6 +35,9 @@ class Finding:
     decision: Decision
     explanation: Explanation | None = None
     picture: bytes | None = None
+    features: bytes | None = None
+    fingerprint: Fingerprint | None = None
+    model_version: str = ""
 
     @property
     def sentence(self) -> str:
@@ -53,6 +58,17 @@ class Explainer:
 
     async def image(self, data: bytes, community: Community, post: Post | None = None) -> Finding:
         """Judge an image as if it were posted in a community, and explain that verdict."""
+        return await self.explain(await self.judge(data, community, post), community, post)
+
+    async def check(self, name: str, data: bytes, community: Community) -> Verdict:
+        """Give an image the verdict of `memewarden check`: keywords only if it draws an action."""
+        finding = await self.judge(data, community)
+        if finding.decision.acts:
+            finding = await self.explain(finding, community)
+        return Verdict(name, finding.outcome, finding.decision, finding.explanation)
+
+    async def judge(self, data: bytes, community: Community, post: Post | None = None) -> Finding:
+        """Judge an image as if it were posted in a community."""
         policy = community.policy
         result = await self._run(Result, self._queue.submit, community, data, policy)
         if result is None:
@@ -64,22 +80,24 @@ class Explainer:
                 self._feedback.precedent, community, digest, result.fingerprint, found
             )
             found = found.model_copy(update={"precedent": precedent})
-        finding = Finding(found, decide(policy, found, post), picture=result.evidence)
-        return await self._explain(finding, result.features, community, post)
+        kept = result.evidence, result.features, result.fingerprint, result.model_version
+        return Finding(found, decide(policy, found, post), None, *kept)
 
     async def case(self, case: Case) -> Finding:
         """Explain the verdict that the bot acted on, from what the case has kept."""
         image = case.deciding_image
         picture = image.boxed or image.evidence
-        finding = Finding(image.outcome, case.verdict.decision, image.explanation, picture)
-        return await self._explain(finding, image.features, case.community, case.post)
+        decision = case.verdict.decision
+        finding = Finding(image.outcome, decision, image.explanation, picture, image.features)
+        return await self.explain(finding, case.community, case.post)
 
-    async def _explain(
-        self, finding: Finding, features: bytes | None, community: Community, post: Post | None
+    async def explain(
+        self, finding: Finding, community: Community, post: Post | None = None
     ) -> Finding:
+        """Add keywords and boxes to a finding, if it has none and they can be worked out."""
         if finding.explanation or not (finding.picture and isinstance(finding.outcome, Assessment)):
             return finding
-        job = finding.picture, features, community.policy, post, finding.outcome.precedent
+        job = finding.picture, finding.features, community.policy, post, finding.outcome.precedent
         done = await self._run(Explained, self._queue.submit_explanation, community, *job)
         return (
             replace(finding, explanation=done.explanation, picture=done.boxed) if done else finding

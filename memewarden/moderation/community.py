@@ -5,7 +5,11 @@ from datetime import datetime
 
 from pydantic import BaseModel, ConfigDict
 
-from memewarden.moderation.policy import Policy
+from memewarden.config.presets import DEFAULT_PRESET
+from memewarden.moderation.policy import Policy, preset
+
+# The platform of a community that has only the HTTP API.
+API = "api"
 
 
 class Options(BaseModel):
@@ -31,6 +35,13 @@ class Community:
     policy_id: int
     policy: Policy
     options: Options
+    platform: str
+    external_id: str
+
+    @property
+    def name(self) -> str:
+        """What the operator calls it."""
+        return f"{self.platform}:{self.external_id}"
 
 
 @dataclass(frozen=True)
@@ -42,3 +53,8 @@ class PolicyVersion:
     text: bytes
     set_by: str
     set_at: datetime
+
+
+def nowhere() -> Community:
+    """Return a community that is not stored: the default policy, with no rulings."""
+    return Community(0, API, 0, preset(DEFAULT_PRESET), Options(), API, "")

@@ -9,6 +9,8 @@ from memewarden.moderation.assessment import Stance, Target
 
 # Stands in for the id of a person whose data was erased. No platform allows it as a name.
 ERASED = "[erased]"
+# Stands in for the id of the person who runs the bot. It is too long for a platform's name.
+OPERATOR = "operator-of-memewarden"
 
 
 class Resolution(StrEnum):
@@ -26,6 +28,7 @@ class Source(StrEnum):
     RAID = "raid"
     PLATFORM = "platform"
     IMPORT = "import"
+    API = "api"
 
 
 class Appeal(StrEnum):

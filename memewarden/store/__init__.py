@@ -14,7 +14,10 @@ from memewarden.store.cases import Cases
 from memewarden.store.communities import Communities
 from memewarden.store.cursors import Cursors
 from memewarden.store.database import FILE_NAME, backend_of, open_database
+from memewarden.store.docket import Docket
 from memewarden.store.feedback import Feedback
+from memewarden.store.figures import Figures
+from memewarden.store.passes import Passes
 from memewarden.store.privacy import Privacy
 from memewarden.store.raids import Raids
 from memewarden.store.reviews import Reviews
@@ -39,6 +42,9 @@ class Store:
     feedback: Feedback
     versions: Versions
     archive: Archive
+    passes: Passes
+    docket: Docket
+    figures: Figures
     upkeep: Upkeep
 
 
@@ -78,5 +84,8 @@ def open_store(
             Feedback(sessions, cipher, may_train),
             Versions(sessions, cipher),
             Archive(sessions, cipher, may_train),
+            Passes(sessions),
+            Docket(sessions, cipher),
+            Figures(sessions),
             Upkeep(sessions),
         )

@@ -3,14 +3,17 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import select
+from sqlalchemy import delete, select
+from sqlalchemy.orm import Session
 
 from memewarden.moderation.assessment import Assessment
 from memewarden.moderation.community import Community
 from memewarden.moderation.fingerprint import Fingerprint
-from memewarden.moderation.review import Labels, Source
+from memewarden.moderation.review import Labels, Resolution, Source
+from memewarden.store.audit import record
 from memewarden.store.cipher import Cipher
 from memewarden.store.database import Sessions
+from memewarden.store.figures import count_ruling
 from memewarden.store.precedents import read_fingerprint, remember
 from memewarden.store.requests import note_ruling
 from memewarden.store.schema import CommunityRow, RulingRow, now
@@ -69,22 +72,40 @@ class Archive:
             # Of several rulings on one file the last stands, as it does among cases.
             last = {each.entry.digest: each for each in arrivals if each.entry.digest not in known}
             for arrival in last.values():
-                entry = arrival.entry
-                row = RulingRow(community_id=community.id, case_number=0, position=0)
-                row.author_id, row.moderator_id = entry.author, entry.moderator
-                row.digest, row.source, row.ruled_at = entry.digest, Source.IMPORT, now()
-                for aspect, label in entry.labels:
-                    setattr(row, aspect, label)
-                if self.may_train:
-                    row.evidence = self.cipher.seal(entry.picture)
-                    row.text = self.cipher.seal(entry.text.encode())
-                    row.features = self.cipher.seal_if_any(arrival.features)
-                session.add(row)
-                remember(
-                    session, self.cipher, row, entry.fingerprint, arrival.found, arrival.version
-                )
+                self._write(session, community, arrival, Source.IMPORT)
             note_ruling(session, session.get_one(CommunityRow, community.id))
             return len(last)
+
+    def rule(self, community: Community, arrival: Arrival, *, flagged: bool, key: str) -> None:
+        """Record a ruling that came through the API, in place of an earlier one on that file."""
+        entry = arrival.entry
+        same = {"community_id": community.id, "digest": entry.digest, "source": Source.API}
+        with self.sessions.begin() as session:
+            earlier = session.scalars(delete(RulingRow).filter_by(**same).returning(RulingRow.hate))
+            is_news = entry.labels.hate not in earlier.all()
+            row = self._write(session, community, arrival, Source.API)
+            if is_news:
+                count_ruling(session, row, arrival.version, flagged)
+            deed = Resolution.CONFIRMED if row.hate else Resolution.CLEARED
+            record(session, community.id, entry.moderator, deed, f"with the key {key}")
+            note_ruling(session, session.get_one(CommunityRow, community.id))
+
+    def _write(
+        self, session: Session, community: Community, arrival: Arrival, source: Source
+    ) -> RulingRow:
+        entry = arrival.entry
+        row = RulingRow(community_id=community.id, case_number=0, position=0)
+        row.author_id, row.moderator_id = entry.author, entry.moderator
+        row.digest, row.source, row.ruled_at = entry.digest, source, now()
+        for aspect, label in entry.labels:
+            setattr(row, aspect, label)
+        if self.may_train:
+            row.evidence = self.cipher.seal(entry.picture)
+            row.text = self.cipher.seal(entry.text.encode())
+            row.features = self.cipher.seal_if_any(arrival.features)
+        session.add(row)
+        remember(session, self.cipher, row, entry.fingerprint, arrival.found, arrival.version)
+        return row
 
     def _entry(self, row: RulingRow) -> Entry:
         picture, text = (self.cipher.unseal_if_any(one) or b"" for one in (row.evidence, row.text))

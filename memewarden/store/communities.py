@@ -1,5 +1,6 @@
 """Communities, their options, and every policy that each has had."""
 
+import re
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -8,8 +9,10 @@ from sqlalchemy.orm import Session
 
 from memewarden.config.presets import DEFAULT_PRESET, preset_text
 from memewarden.errors import Refused
-from memewarden.moderation.community import Community, Options, PolicyVersion
+from memewarden.moderation.community import API, Community, Options, PolicyVersion
 from memewarden.moderation.policy import Action, parse_policy
+from memewarden.moderation.review import OPERATOR
+from memewarden.store.audit import Deed, record
 from memewarden.store.database import Sessions
 from memewarden.store.schema import (
     BacklogRow,
@@ -20,6 +23,8 @@ from memewarden.store.schema import (
     now,
 )
 from memewarden.store.steps import removals_this_hour, touch
+
+CHANGED_MEANWHILE = "Someone changed the policy while you were editing it."
 
 
 @dataclass(frozen=True)
@@ -97,9 +102,22 @@ class Communities:
             session.execute(waiting.values(due_at=now()))
             return load_community(session, row.id)
 
-    def set_policy(self, community: Community, policy: str | bytes, *, set_by: str) -> Community:
-        """Put a preset or a policy file in force, or raise InvalidPolicy and change nothing."""
+    def set_policy(
+        self,
+        community: Community,
+        policy: str | bytes,
+        *,
+        set_by: str,
+        only_if_unchanged: bool = False,
+    ) -> Community:
+        """Put a preset or a policy file in force, or raise InvalidPolicy and change nothing.
+
+        `only_if_unchanged`, it raises Refused if the policy that was read is no longer in force.
+        """
         with self.sessions.begin() as session:
+            in_force = load_community(session, community.id).policy_id
+            if only_if_unchanged and in_force != community.policy_id:
+                raise Refused(CHANGED_MEANWHILE)
             _add_policy(session, session.get_one(CommunityRow, community.id), policy, set_by)
             return load_community(session, community.id)
 
@@ -112,13 +130,17 @@ class Communities:
                 for number, row in enumerate(session.scalars(versions), 1)
             ]
 
-    def configure(self, community: Community, **changes: object) -> Community:
-        """Change some of a community's options."""
+    def configure(
+        self, community: Community, *, by: str | None = None, **changes: object
+    ) -> Community:
+        """Change some of a community's options, as a person asked."""
         with self.sessions.begin() as session:
             row = session.get_one(CommunityRow, community.id)
             before = Options.model_validate(row.options)
             after = Options.model_validate(row.options | changes)
             row.options = after.model_dump(mode="json")
+            if changed := [f"{name}: {row.options[name]}" for name, _ in set(after) - set(before)]:
+                record(session, row.id, by, Deed.SETTINGS, ", ".join(sorted(changed)))
             if after.pictures != before.pictures:
                 flagged = select(CaseRow).filter_by(community_id=row.id, flagged=True)
                 for case in session.scalars(flagged):
@@ -131,15 +153,33 @@ class Communities:
             row = _find(session, platform, external_id)
             return load_community(session, row.id) if row and row.review_channel else None
 
+    def by_id(self, community_id: int) -> Community:
+        """Return a community that is known to be set up."""
+        with self.sessions.begin() as session:
+            return load_community(session, community_id)
+
+    def names(self) -> dict[int, str]:
+        """Return the name of each community that is set up, by its id."""
+        set_up = select(CommunityRow).where(CommunityRow.review_channel.is_not(None))
+        with self.sessions.begin() as session:
+            return {row.id: row.name for row in session.scalars(set_up.order_by(CommunityRow.id))}
+
     def named(self, name: str) -> Community:
         """Return a community by a name such as discord:123, or raise Refused with the names."""
-        with self.sessions.begin() as session:
-            rows = session.scalars(select(CommunityRow))
-            known = {row.name.lower(): row.id for row in rows if row.review_channel}
-            if name.lower() not in known:
-                names = ", ".join(known) or "none"
-                raise Refused(f'No community is named "{name}". Those that are set up: {names}.')
-            return load_community(session, known[name.lower()])
+        known = {each.lower(): community_id for community_id, each in self.names().items()}
+        if name.lower() not in known:
+            names = ", ".join(known) or "none"
+            raise Refused(f'No community is named "{name}". Those that are set up: {names}.')
+        return self.by_id(known[name.lower()])
+
+    def named_or_new(self, name: str) -> Community:
+        """Like `named`, but a name such as api:forum is set up if it is new."""
+        platform, _, external_id = name.lower().partition(":")
+        if platform != API:
+            return self.named(name)
+        if not re.fullmatch(r"[\w.-]{1,64}", external_id, re.ASCII):
+            raise Refused(f'After "{API}:" put 1 to 64 letters, digits, dots or dashes.')
+        return self.set_up(API, external_id, review_channel=API, set_by=OPERATOR)
 
     def tally(self, community: Community) -> Tally:
         """Count what has been done in a community, and what waits."""
@@ -170,7 +210,8 @@ def load_community(session: Session, community_id: int) -> Community:
     newest = session.scalars(versions.limit(1)).one()
     assert row.review_channel is not None
     options = Options.model_validate(row.options)
-    return Community(row.id, row.review_channel, newest.id, _parse(_text(newest)), options)
+    policy, names = _parse(_text(newest)), (row.platform, row.external_id)
+    return Community(row.id, row.review_channel, newest.id, policy, options, *names)
 
 
 _parse = lru_cache(maxsize=1024)(parse_policy)
@@ -186,6 +227,7 @@ def _add_policy(session: Session, community: CommunityRow, policy: str | bytes, 
     given = {"preset" if isinstance(policy, str) else "source": policy}
     row = PolicyRow(community_id=community.id, set_by=by, **given)
     parse_policy(_text(row), community.platform)
+    record(session, community.id, by, Deed.POLICY, row.preset or "")
     session.add(row)
 
 

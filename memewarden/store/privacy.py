@@ -12,8 +12,10 @@ from memewarden.moderation.assessment import Assessment, NotScanned
 from memewarden.moderation.community import Community
 from memewarden.moderation.policy import Action
 from memewarden.moderation.review import ERASED
+from memewarden.store.audit import Deed, expire_events, forget_actor, record
 from memewarden.store.cipher import Cipher
 from memewarden.store.database import Sessions, scrub
+from memewarden.store.passes import expire_passes, forget_holder
 from memewarden.store.precedents import forget_image
 from memewarden.store.records import OUTCOME, read_outcome
 from memewarden.store.requests import delete_rulings
@@ -66,6 +68,8 @@ class Privacy:
         with self._deleting() as session:
             batch = session.scalars(select(CaseRow.id).where(expired).limit(CASES_AT_ONCE)).all()
             _delete_cases(session, CaseRow.id.in_(batch), "has expired")
+            expire_events(session, flagged)
+            expire_passes(session)
             cursor_key = tuple_(CursorRow.platform, CursorRow.community)
             session.execute(delete(CursorRow).where(cursor_key.in_(keys)))
             for community in session.scalars(select(CommunityRow).where(left)).all():
@@ -88,6 +92,8 @@ class Privacy:
             session.execute(
                 update(PolicyRow).filter_by(**here, set_by=member).values(set_by=ERASED)
             )
+            forget_actor(session, community.id, member)
+            forget_holder(session, community.id, member)
             for column in ("resolved_by", "reported_by"):
                 for case in session.scalars(select(CaseRow).filter_by(**here, **{column: member})):
                     setattr(case, column, ERASED)
@@ -139,6 +145,7 @@ class Privacy:
             for ruling in session.scalars(rulings).all():
                 forget_image(session, ruling)
             ensure(case, Action.REMOVE)
+            record(session, case, moderator, Deed.PURGE)
 
     def _destroy(self, session: Session, image: ImageRow) -> None:
         found = read_outcome(self.cipher, image)

@@ -7,10 +7,13 @@ from sqlalchemy.orm import Session
 from memewarden.errors import Refused
 from memewarden.moderation.assessment import Assessment
 from memewarden.moderation.case import FollowUp, StepState
+from memewarden.moderation.decision import REPORTED_RULE, SECOND_OPINION_RULE
 from memewarden.moderation.policy import Action
 from memewarden.moderation.review import Appeal, Labels, Resolution, Source
+from memewarden.store.audit import Deed, record
 from memewarden.store.cipher import Cipher
 from memewarden.store.database import Sessions
+from memewarden.store.figures import count_ruling
 from memewarden.store.precedents import read_fingerprint, remember
 from memewarden.store.records import read_outcome, ruling_on
 from memewarden.store.requests import note_ruling
@@ -73,6 +76,8 @@ class Reviews:
             case = reviewable(session, case_id, moderator)
             given = labels.model_dump(exclude_none=True)
             _label(session, self.cipher, case, moderator, Source.REVIEW, given)
+            changes = ", ".join(f"{aspect}: {label}" for aspect, label in given.items())
+            record(session, case, moderator, Deed.CORRECT, changes.lower())
             touch(case)
 
     def undo(self, case_id: str, moderator: str) -> None:
@@ -82,6 +87,7 @@ class Reviews:
             if not (case.resolution or is_in_force(case)):
                 raise Refused("There is nothing to undo in that case.")
             _unlabel(session, case)
+            record(session, case, moderator, Deed.UNDO)
             case.resolution = case.resolved_by = None
             _acquit(case)
             touch(case)
@@ -96,6 +102,7 @@ class Reviews:
         with self.sessions.begin() as session:
             case = _appealable(session, case_id, author)
             case.appeal, case.appeal_text = Appeal.OPEN, self.cipher.seal_if_any(text.encode())
+            record(session, case, author, FollowUp.APPEAL)
             give_own_card(case)
             order(case, FollowUp.APPEAL)
 
@@ -137,6 +144,7 @@ def _resolve(
     source: Source,
 ) -> None:
     case.resolution, case.resolved_by = resolution, moderator
+    record(session, case, moderator, resolution, "" if source == Source.REVIEW else source)
     # Clearing a card says nothing of an image that an edit has added, and the card did not show.
     if not (case.number and source == Source.REVIEW and resolution == Resolution.CLEARED):
         for image in case.images:
@@ -168,6 +176,7 @@ def _label(
         digest=image.digest,
         author_id=case.author_id,
     )
+    _count(session, case, ruling, -1)
     # Whoever ruled on hate answers for the ruling, though a colleague corrects another aspect.
     if "hate" in labels or ruling.hate is None:
         ruling.moderator_id, ruling.source, ruling.ruled_at = moderator, source, now()
@@ -177,13 +186,21 @@ def _label(
     if isinstance(found := read_outcome(cipher, image), Assessment):
         marks = read_fingerprint(cipher, image.fingerprint)
         remember(session, cipher, ruling, marks, found, image.model_version)
+    _count(session, case, ruling, 1)
     note_ruling(session, case.community)
 
 
 def _unlabel(session: Session, case: CaseRow) -> None:
     if ruling := ruling_on(session, case):
+        _count(session, case, ruling, -1)
         session.delete(ruling)
         note_ruling(session, case.community)
+
+
+def _count(session: Session, case: CaseRow, ruling: RulingRow, by: int) -> None:
+    """Count a ruling for or against the model that judged its image, or take that back."""
+    flagged = case.rule not in (REPORTED_RULE, SECOND_OPINION_RULE)
+    count_ruling(session, ruling, case.images[ruling.position].model_version, flagged, by)
 
 
 def _convict(case: CaseRow) -> None:

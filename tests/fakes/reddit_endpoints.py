@@ -55,6 +55,7 @@ class Endpoints:
             ("GET", "/api/info/", "read", self.info),
             ("POST", "/api/report/", "report", self.report),
             ("POST", "/api/remove/", "modposts", self.remove),
+            ("POST", "/api/approve/", "modposts", self.approve),
             ("POST", "/api/lock/", "modposts", self.lock),
             ("POST", "/r/{names}/api/flair/", "modflair", self.flair),
             ("POST", "/api/v1/modactions/removal_reasons", "modposts", self.removal_reason),
@@ -197,6 +198,10 @@ class Endpoints:
         self.site.remove(self.managed(form["id"]), BOT, verb=verb)
         return web.json_response({})
 
+    async def approve(self, request):
+        self.site.approve(self.managed((await request.post())["id"]), BOT)
+        return web.json_response({})
+
     async def lock(self, request):
         self.managed((await request.post())["id"])["locked"] = True
         return web.json_response({})
@@ -296,5 +301,8 @@ class Endpoints:
 
     async def compose(self, request):
         form = await request.post()
-        self.site.send_mail(form["to"].removeprefix("#"), form["subject"], form["text"], BOT)
+        if form["to"].startswith("#"):
+            self.site.send_mail(form["to"][1:], form["subject"], form["text"], BOT)
+        else:
+            self.site.direct_messages.append((form["to"], form["text"]))
         return errors()

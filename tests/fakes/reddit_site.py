@@ -51,6 +51,7 @@ class Site:
         self.clock = clock
         self.subreddits, self.things, self.edited, self.files, self.mail = {}, {}, {}, {}, {}
         self.log, self.reports, self.shares = [], [], {}
+        self.direct_messages = []
 
     def subreddit(self, name):
         return self.subreddits.setdefault(name.lower(), Subreddit(name))

@@ -11,6 +11,7 @@ from memewarden.bot.adapter import Adapter, Services
 from memewarden.bot.bulletins import Bulletin
 from memewarden.bot.discord import PLATFORM, cards, commands, permissions, timeouts
 from memewarden.bot.discord.client import Client
+from memewarden.bot.discord.commands.console import DiscordDesk
 from memewarden.bot.discord.notices import notice
 from memewarden.bot.discord.outbox import Letter, Outbox
 from memewarden.bot.discord.patience import insist
@@ -70,6 +71,7 @@ class DiscordAdapter(Adapter):
     def __init__(self, client: Client) -> None:
         self._client, self._raids, self._outbox = client, client.store.raids, Outbox(client)
         self._summaries_shown: dict[str, str] = {}
+        self.desk = DiscordDesk(client)
 
     @property
     def is_connected(self) -> bool:

@@ -1,7 +1,6 @@
 """Word what moderators see: a case's card, and a raid's summary."""
 
 from collections import Counter
-from collections.abc import Iterator
 
 from discord import ButtonStyle, Colour, Embed
 
@@ -9,53 +8,40 @@ from memewarden.bot.discord import controls, findings
 from memewarden.bot.discord.controls import Verb
 from memewarden.bot.discord.outbox import Letter
 from memewarden.bot.discord.text import block, inline, person, some
-from memewarden.moderation.assessment import NotScanned
-from memewarden.moderation.case import Case, FollowUp, StepState, Task
-from memewarden.moderation.decision import SECOND_OPINION_RULE
-from memewarden.moderation.policy import Action
-from memewarden.moderation.review import Appeal, Resolution
-from memewarden.moderation.vocabulary import spell
+from memewarden.moderation import wording
+from memewarden.moderation.case import Case
+from memewarden.moderation.wording import APPEALS, Heading
 from memewarden.store.raids import Raid
 
-# Each task's subject, and what is done to it.
-DEEDS: dict[Task, tuple[str, str]] = {
-    Action.REMOVE: ("The post", "removed"),
-    Action.TIMEOUT: ("The author", "timed out for {length}"),
-    Action.NOTIFY: ("The author", "notified"),
-    FollowUp.RELEASE: ("The timeout", "lifted"),
-    FollowUp.ACQUIT: ("The author", "told that the action was withdrawn"),
-    FollowUp.UPHOLD: ("The author", "told that the appeal was denied"),
+COLOURS = {
+    Heading.APPEALED: Colour.blurple(),
+    Heading.CLEARED: Colour.green(),
+    Heading.FAILED: Colour.red(),
+    Heading.REMOVED: Colour.red(),
+    Heading.ASKED: Colour.light_grey(),
+    Heading.SHADOW: Colour.light_grey(),
+    Heading.NOT_SCANNED: Colour.yellow(),
+    Heading.FLAGGED: Colour.orange(),
 }
-REPORTS = {
-    StepState.PENDING: "{subject} is being {done}.",
-    StepState.DONE: "{subject} was {done}.",
-    StepState.SKIPPED: "{subject} was not {done}{because}.",
-    StepState.FAILED: "**{subject} could not be {done}**{because}.",
-}
-RULINGS = {
-    Resolution.CONFIRMED: "Confirmed as hate",
-    Resolution.CLEARED: "Marked as not hate",
-    Resolution.DISMISSED: "Closed",
-}
-APPEALS = {Appeal.OPEN: "Appeal", Appeal.WON: "Appeal, accepted", Appeal.LOST: "Appeal, denied"}
 
 
 def card(case: Case) -> Letter:
     """Say what was found, under which rule, and what was done about it."""
     post, image, review = case.post, case.deciding_image, case.review
-    title, colour = _heading(case)
-    embed = Embed(title=f"Case {case.number}: {title}", colour=colour)
+    title = wording.heading(case)
+    embed = Embed(title=f"Case {case.number}: {title}", colour=COLOURS[title])
     mention = "The webhook" if post.authorless else f"<@{post.author}>"
     embed.add_field(name="Author", value=f"{mention} {inline(post.author_name)}")
     embed.add_field(name="Post", value=f"[Jump to it]({post.url}) in <#{post.channel}>")
     embed.add_field(name="Rule", value=inline(case.verdict.decision.rule or "none"))
-    findings.describe(embed, image.outcome, case.verdict.decision, image.explanation, _unsaid(case))
+    unsaid = wording.unsaid(case)
+    findings.describe(embed, image.outcome, case.verdict.decision, image.explanation, unsaid)
     fields = {
-        "Image": _which_image(case),
+        "Image": wording.which_image(case, inline),
         "Earlier confirmed cases": some([str(n) for n in reversed(case.earlier_confirmed)])
         or "None",
-        "Actions": "\n".join(_report(case)) or "Flagged for review.",
-        "Review": "\n".join(_review(case)),
+        "Actions": "\n".join(wording.report(case)) or "Flagged for review.",
+        "Review": "\n".join(wording.rulings(case, person)),
     }
     if review.appeal:
         fields[APPEALS[review.appeal]] = block(review.appeal_text or "No reason was given.", 500)
@@ -98,67 +84,3 @@ def summary(raid: Raid) -> Letter:
         (unfold, any(each.folded for each in posts)),
     )
     return Letter(embed, controls.view(*(control for control, of_use in offers if of_use)))
-
-
-def _heading(case: Case) -> tuple[str, Colour]:
-    if case.review.appeal == Appeal.OPEN:
-        return "Appealed", Colour.blurple()
-    if case.review.resolution == Resolution.CLEARED:
-        return "Not hate", Colour.green()
-    if case.has(Action.REMOVE, StepState.FAILED):
-        return "Removal failed", Colour.red()
-    if case.has(Action.REMOVE, StepState.DONE):
-        return "Post removed", Colour.red()
-    if case.verdict.decision.rule == SECOND_OPINION_RULE:
-        return "Second opinion, please", Colour.light_grey()
-    if case.verdict.shadow:
-        return "Shadow mode: nothing was touched", Colour.light_grey()
-    if isinstance(case.deciding_image.outcome, NotScanned):
-        return "Image not scanned", Colour.yellow()
-    return "Image flagged", Colour.orange()
-
-
-def _unsaid(case: Case) -> str:
-    if case.deciding_image.purged:
-        return "The image was purged."
-    return "Keywords are on their way." if case.awaits_keywords else "There are no keywords."
-
-
-def _which_image(case: Case) -> str:
-    name = "Purged" if case.deciding_image.purged else inline(case.deciding_image.name)
-    if len(case.images) == 1:
-        return name
-    others = (image for image in case.images if image is not case.deciding_image)
-    counts = {
-        "more flagged": sum(bool(image.evidence) for image in others),
-        "not scanned": sum(isinstance(image.outcome, NotScanned) for image in case.images),
-    }
-    unseen = ", ".join(f"{count} {kind}" for kind, count in counts.items() if count)
-    place = f"{name}, image {case.verdict.position + 1} of {len(case.images)}"
-    return f"{place} ({unseen})" if unseen else place
-
-
-def _report(case: Case) -> Iterator[str]:
-    timeout = case.verdict.decision.timeout
-    for task, step in case.steps.items():
-        if task in DEEDS:
-            subject, done = DEEDS[task]
-            in_shadow = case.verdict.shadow and step.state == StepState.SKIPPED
-            yield (
-                "{subject} would have been {done}." if in_shadow else REPORTS[step.state]
-            ).format(
-                subject=subject,
-                done=done.format(length=spell(timeout) if timeout else "a while"),
-                because=f": {step.problem}" if step.problem else "",
-            )
-
-
-def _review(case: Case) -> Iterator[str]:
-    review = case.review
-    if review.reported_by:
-        yield f"Reported by {person(review.reported_by)}."
-    if review.resolution and review.moderator:
-        yield f"{RULINGS[review.resolution]} by {person(review.moderator)}."
-    for aspect, label in review.labels.model_dump(exclude={"hate"}, exclude_none=True).items():
-        word = ("no", "yes")[label] if isinstance(label, bool) else label
-        yield f"{aspect.title()} corrected to: {word}."

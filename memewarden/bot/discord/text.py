@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from memewarden.moderation.review import ERASED
+from memewarden.moderation.wording import STAND_INS
 
 
 def inline(text: str) -> str:
@@ -17,7 +17,7 @@ def block(text: str, limit: int = 900) -> str:
 
 def person(user_id: str) -> str:
     """Name a moderator by a mention, which pings nobody."""
-    return "someone whose data was erased" if user_id == ERASED else f"<@{user_id}>"
+    return STAND_INS.get(user_id, f"<@{user_id}>")
 
 
 def some(items: Sequence[str], limit: int = 12) -> str:

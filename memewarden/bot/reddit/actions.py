@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -18,10 +18,12 @@ from memewarden.bot.reddit.modmail import Modmail
 from memewarden.bot.reddit.payloads import Conversation, Thing
 from memewarden.bot.reddit.roster import PERMISSIONS, Roster
 from memewarden.errors import ActionMoot, ActionRefused, PlatformUnavailable
-from memewarden.moderation.case import Case, StepState, Task
+from memewarden.moderation.case import Case, FollowUp, StepState, Task
 from memewarden.moderation.policy import Action
 
 FORBIDDEN = "HTTP status 403"
+
+Handler = Callable[[Case, Thing], Awaitable[None]]
 
 
 @dataclass(frozen=True)
@@ -36,14 +38,15 @@ class Actions:
 
     async def perform(self, task: Task, case: Case) -> None:
         """Carry out a task, or raise ActionMoot, or ActionRefused with the permission needed."""
-        handlers = {
+        handlers: dict[Task, tuple[Handler, str | None]] = {
             Action.FLAG: (self._flag, None),
             Action.REMOVE: (self._remove, "posts"),
             Action.LOCK: (self._lock, "posts"),
             Action.FLAIR: (self._flair, "flair"),
             Action.NOTIFY: (self._notify, "mail"),
+            FollowUp.ACQUIT: (self._restore, "posts"),
         }
-        if not isinstance(task, Action) or task not in handlers:
+        if task not in handlers:
             raise ActionMoot("Reddit has no such action")
         handler, permission = handlers[task]
         thing = await self._fetch(case)
@@ -67,10 +70,10 @@ class Actions:
             raise ActionMoot("its author deleted it")
         return thing
 
-    async def _defer_to_people(self, action: Action, thing: Thing) -> None:
+    async def _defer_to_people(self, action: Task, thing: Thing) -> None:
         if self.roster.is_person(thing.banned_by):
             raise ActionMoot("a moderator removed it first")
-        if thing.approved_by:
+        if thing.approved_by not in (None, "", self.roster.me):
             # What no person has seen is still reported, which leaves the approval standing.
             added = (await self.additions.latest([thing.name])).get(thing.name, thing.edited)
             added_since = thing.approved_at_utc is not None and added > thing.approved_at_utc
@@ -100,6 +103,13 @@ class Actions:
         path, form = API_PATH["removal_reasons"], {"json": json.dumps(note)}
         with suppress(Declined):  # The removal stands without it.
             await self.client.call(lambda reddit: reddit.post(path, data=form))
+
+    async def _restore(self, case: Case, thing: Thing) -> None:
+        """Take back the bot's own removal. Any other approval would dismiss members' reports."""
+        if thing.banned_by == self.roster.me:
+            await self._on(thing, lambda model: model.mod.approve())
+        elif thing.approved_by != self.roster.me:
+            raise ActionMoot("the bot had not removed it")
 
     async def _lock(self, case: Case, thing: Thing) -> None:
         await self._on(thing, lambda model: model.mod.lock())

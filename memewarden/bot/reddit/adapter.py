@@ -18,6 +18,7 @@ from memewarden.bot.reddit.account import App, allowed_subreddits
 from memewarden.bot.reddit.actions import Actions
 from memewarden.bot.reddit.additions import Additions
 from memewarden.bot.reddit.client import Client, SignInRejected
+from memewarden.bot.reddit.console import RedditDesk
 from memewarden.bot.reddit.deletions import SWEEP_SECONDS, Deletions
 from memewarden.bot.reddit.explain import ExplainRequests
 from memewarden.bot.reddit.feeds import Feed, Listing, T
@@ -109,7 +110,8 @@ class RedditAdapter(Adapter):
         wiki = Wiki(client, memory, roster, modmail)
         additions = Additions(client, memory)
         rulings = Rulings(client, memory, roster, additions)
-        requests = ExplainRequests(client, memory, roster, downloader, services.explainer)
+        self.desk = desk = RedditDesk(client, memory, roster, wiki)
+        requests = ExplainRequests(client, memory, roster, downloader, services.explainer, desk)
 
         def feed(listing: Listing[T], handle: Callable[[list[T]], Awaitable[None]]) -> Duty:
             return Duty(listing.name, Feed(listing, handle, client, memory, roster).poll)

@@ -1,9 +1,10 @@
-"""Answer a moderator who sends `explain` and a link by modmail."""
+"""Answer a moderator who sends `explain` and a link, or `console`, by modmail."""
 
 import logging
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import chain
 
 import prawcore
 from praw.endpoints import API_PATH
@@ -12,6 +13,7 @@ from memewarden.bot.explainer import Explainer, Finding
 from memewarden.bot.media import Downloader
 from memewarden.bot.reddit import posts
 from memewarden.bot.reddit.client import Client, Declined
+from memewarden.bot.reddit.console import RedditDesk
 from memewarden.bot.reddit.memory import Memory
 from memewarden.bot.reddit.payloads import Conversation, Message, Thing
 from memewarden.bot.reddit.roster import Roster
@@ -27,6 +29,7 @@ USAGE = "Send `explain` and a link to a post or a comment in this subreddit."
 
 # The word alone, or with a link: a sentence that starts with it is moderators' own talk.
 _REQUEST = re.compile(r"\W*explain\W*$|\W*explain\b.*(reddit\.com|redd\.it)/", re.I | re.DOTALL)
+_CONSOLE = re.compile(r"\W*console\W*$", re.I)
 _PERMALINK = re.compile(
     r"(?:/comments/|/gallery/|(?<![\w.-])redd\.it/)([a-z0-9]+)(?:/[^/\s()?#\]]*/([a-z0-9]+))?", re.I
 )
@@ -66,6 +69,7 @@ class ExplainRequests:
     roster: Roster
     downloader: Downloader
     explainer: Explainer
+    desk: RedditDesk
     # For each recent conversation: how many messages have been read, and the time of the last.
     _read: dict[str, tuple[int, float]] = field(default_factory=dict)
 
@@ -88,10 +92,11 @@ class ExplainRequests:
         """Return each request with its text, which for a first message includes the subject."""
         found = []
         for n, message in enumerate(mail.messages):
-            texts = [message.body]
+            texts, titles = [message.body], [message.body]
             if n == 0 and len(mail.messages) >= mail.length:
                 texts.insert(0, f"{mail.subject} {message.body}")
-            text = next((each for each in texts if _REQUEST.match(each)), None)
+                titles.append(mail.subject)
+            text = next(chain(filter(_REQUEST.match, texts), filter(_CONSOLE.match, titles)), None)
             is_recent = message.date.timestamp() > self.client.now() - STALE_SECONDS
             if (
                 text
@@ -110,7 +115,8 @@ class ExplainRequests:
             # The answer names its request, so that a retry can tell that it was sent.
             footer = f"In reply to message {message.id}."
             if not any(answer.rstrip().endswith(footer) for answer in answers):
-                await self._reply(mail, f"{await self._answer(mail.subreddit, text)}\n\n{footer}")
+                answer = await self._answer(mail.subreddit, message.author, text)
+                await self._reply(mail, f"{answer}\n\n{footer}")
 
     async def _reply(self, mail: Conversation, body: str) -> None:
         await self.client.call(
@@ -119,8 +125,10 @@ class ExplainRequests:
             )
         )
 
-    async def _answer(self, subreddit: str, request: str) -> str:
+    async def _answer(self, subreddit: str, moderator: str, request: str) -> str:
         try:
+            if _CONSOLE.match(request):
+                return await self.desk.invite(subreddit, moderator)
             return describe(*await self._explain(await self._find(subreddit, request)))
         except (Refused, QueueUnavailable) as error:
             return str(error)

@@ -30,7 +30,8 @@ a score and a few keywords. I make mistakes, so I remove nothing unless your pol
 * **False alarm?** Approve the post. I never undo an approval.
 * **Hate?** Remove the post. If your removal reason is under `hate_reasons` in the policy, I \
 record that you agreed.
-* **Why was it reported?** Send modmail with `explain` and a link to the post or comment."""
+* **Why was it reported?** Send modmail with `explain` and a link to the post or comment.
+* **Rather see it on one page?** Send modmail with `console`, and I send you a link."""
     return Letter("hello", "memewarden is watching this subreddit", body)
 
 

@@ -7,7 +7,15 @@ import discord
 from discord import app_commands
 
 from memewarden.bot.discord.client import Client
-from memewarden.bot.discord.commands import appeals, explain, learning, policy, review, server
+from memewarden.bot.discord.commands import (
+    appeals,
+    console,
+    explain,
+    learning,
+    policy,
+    review,
+    server,
+)
 from memewarden.bot.discord.commands.replies import Interaction, reply
 from memewarden.bot.discord.text import block
 from memewarden.errors import InvalidPolicy, MemewardenError
@@ -22,7 +30,7 @@ TOO_LATE = 10062
 
 def install(client: Client) -> None:
     """Give a client the commands, and have it answer buttons, menus and forms."""
-    for module in (server, policy, review, explain, learning):
+    for module in (server, policy, review, explain, learning, console):
         for command in module.COMMANDS:
             client.tree.add_command(command)
     client.tree.error(on_command_error)

@@ -11,6 +11,7 @@ from memewarden.bot.discord.commands.replies import Interaction, defer
 from memewarden.errors import Refused
 from memewarden.moderation.case import Case
 from memewarden.moderation.community import Community
+from memewarden.moderation.post import Post
 from memewarden.store.reviews import GONE
 
 ADMINS_ONLY = "Only someone with the Manage Server permission can do that."
@@ -21,10 +22,9 @@ REVIEWERS_ONLY = (
 
 
 @dataclass(frozen=True)
-class Caller:
-    """The member who used a command or a control, in a server that is set up."""
+class Rights:
+    """What a member may do and see, in a server that is set up."""
 
-    interaction: Interaction
     member: discord.Member
     community: Community
 
@@ -46,34 +46,16 @@ class Caller:
         granted = channel.permissions_for(member) if channel else member.guild_permissions
         return granted.manage_messages or bool(role and member.get_role(int(role)))
 
-    async def case(self, **key: str | int) -> Case | None:
-        """Return a decided case of this server's, by `id`, `number` or `post_id`."""
-        cases = self.interaction.client.store.cases
-        case_id = await to_thread(cases.find, self.community, **key)
-        return await to_thread(cases.get, case_id) if case_id else None
-
-    async def numbered_case(self, number: int) -> Case:
-        """Return the case of this number, unless its channel is hidden from the caller."""
-        case = await self.case(number=number)
-        if case is None:
-            raise Refused(f"There is no case {number}. It may have expired.")
-        post, server = case.post, self.member.guild
+    async def sees(self, post: Post) -> bool:
+        """Whether they may be shown the case on a post."""
+        server = self.member.guild
         channel = await find_channel(server, int(post.channel))
         # Nothing says who could read a channel that is gone, so it takes a reviewer, and one who
         # can read whatever was above it.
         allowed = bool(channel) or self.is_reviewer
         if channel is None and post.parent_channels:
             channel = server.get_channel(int(post.parent_channels[0]))
-        if not allowed or (channel and not await self.can_read(channel)):
-            raise Refused(f"Case {number} is from a channel that you cannot read.")
-        return case
-
-    async def own_case_id(self, case_id: str) -> str:
-        """Return a case's id if it is this server's."""
-        cases = self.interaction.client.store.cases
-        if not await to_thread(cases.find, self.community, id=case_id):
-            raise Refused(GONE)
-        return case_id
+        return allowed and (channel is None or await self.can_read(channel))
 
     async def can_read(self, channel: discord.abc.GuildChannel | discord.Thread) -> bool:
         """Whether they could scroll back to a message in a channel."""
@@ -87,6 +69,35 @@ class Caller:
             except (discord.NotFound, discord.Forbidden):
                 return False
         return granted.connect or not is_voice
+
+
+@dataclass(frozen=True)
+class Caller(Rights):
+    """The member who used a command or a control."""
+
+    interaction: Interaction
+
+    async def case(self, **key: str | int) -> Case | None:
+        """Return a decided case of this server's, by `id`, `number` or `post_id`."""
+        cases = self.interaction.client.store.cases
+        case_id = await to_thread(cases.find, self.community, **key)
+        return await to_thread(cases.get, case_id) if case_id else None
+
+    async def numbered_case(self, number: int) -> Case:
+        """Return the case of this number, unless its channel is hidden from the caller."""
+        case = await self.case(number=number)
+        if case is None:
+            raise Refused(f"There is no case {number}. It may have expired.")
+        if not await self.sees(case.post):
+            raise Refused(f"Case {number} is from a channel that you cannot read.")
+        return case
+
+    async def own_case_id(self, case_id: str) -> str:
+        """Return a case's id if it is this server's."""
+        cases = self.interaction.client.store.cases
+        if not await to_thread(cases.find, self.community, id=case_id):
+            raise Refused(GONE)
+        return case_id
 
 
 async def find_channel(
@@ -118,7 +129,7 @@ async def anyone(interaction: Interaction, *, deferred: bool = True) -> Caller:
     community = await to_thread(communities.get, PLATFORM, str(member.guild.id))
     if community is None:
         raise Refused("I am not set up here yet. Someone with Manage Server can run `/setup`.")
-    return Caller(interaction, member, community)
+    return Caller(member, community, interaction)
 
 
 async def admin(interaction: Interaction, *, deferred: bool = True) -> Caller:

@@ -176,7 +176,7 @@ async def erase(interaction: Interaction, member: str) -> None:
 
 async def _configure(caller: Caller, **changes: object) -> None:
     communities = caller.interaction.client.store.communities
-    community = await to_thread(communities.configure, caller.community, **changes)
+    community = await to_thread(communities.configure, caller.community, by=caller.id, **changes)
     await reply(caller.interaction, "", embed=_overview(caller.member.guild, community))
 
 
