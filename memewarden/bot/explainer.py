@@ -64,7 +64,8 @@ class Explainer:
         """Give an image the verdict of `memewarden check`: keywords only if it draws an action."""
         finding = await self.judge(data, community)
         if finding.decision.acts:
-            finding = await self.explain(finding, community)
+            with suppress(QueueUnavailable):  # The verdict stands without its keywords.
+                finding = await self.explain(finding, community)
         return Verdict(name, finding.outcome, finding.decision, finding.explanation)
 
     async def judge(self, data: bytes, community: Community, post: Post | None = None) -> Finding:

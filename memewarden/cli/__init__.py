@@ -5,7 +5,17 @@ from typing import NoReturn
 
 import typer
 
-from memewarden.cli import check, demo, feedback, learning, operations, reddit, serve, training
+from memewarden.cli import (
+    check,
+    console,
+    demo,
+    feedback,
+    learning,
+    operations,
+    reddit,
+    serve,
+    training,
+)
 from memewarden.errors import MemewardenError
 
 app = typer.Typer(
@@ -22,6 +32,7 @@ for command in (
     check.explain,
     serve.bot,
     serve.worker,
+    console.console,
     operations.doctor,
     operations.health,
     operations.backup,
@@ -33,6 +44,7 @@ for command in (
 ):
     app.command()(command)
 app.add_typer(learning.models, name="models")
+app.add_typer(console.keys, name="keys")
 app.add_typer(feedback.app, name="feedback")
 
 

@@ -1,6 +1,7 @@
 """Change one key of a YAML file, and leave the rest as its author wrote it."""
 
 import json
+from collections.abc import Sequence
 
 import yaml
 
@@ -22,6 +23,19 @@ def with_value(data: bytes, key: str, value: object) -> bytes:
     first = root.value[0][0].start_mark
     gap = ", " if root.flow_style else "\n" + " " * first.column
     return (text[: first.index] + entry + gap + text[first.index :]).encode()
+
+
+def with_value_at(data: bytes, path: Sequence[str | int], value: object) -> bytes:
+    """Return a valid file with one value replaced, which a path of keys and positions leads to."""
+    text = as_text(data)
+    node = yaml.compose(text, Loader=yaml.BaseLoader)
+    for step in path:
+        if isinstance(step, int):
+            node = node.value[step]
+        else:
+            node = next(below for key, below in node.value if key.value.lower() == step)
+    written = json.dumps(value, ensure_ascii=False)
+    return (text[: node.start_mark.index] + written + text[_end(node) :]).encode()
 
 
 def _end(node: yaml.Node) -> int:

@@ -51,6 +51,7 @@ class Settings(BaseSettings):
     console_host: str = "127.0.0.1"
     console_port: int = Field(8750, ge=0, le=65535)
     console_url: HttpUrl | None = None
+    api_requests_per_minute: PositiveInt = 60
     log_format: Literal["text", "json"] = "text"
 
     # macOS has one folder for both data and configuration, so the data goes a level down.
@@ -98,6 +99,13 @@ class Settings(BaseSettings):
     @classmethod
     def _ignore_case(cls, choice: str) -> str:
         return choice.strip().lower()
+
+    @field_validator("console_url")
+    @classmethod
+    def _refuse_a_path(cls, url: HttpUrl | None) -> HttpUrl | None:
+        if url and url.path != "/":
+            raise ValueError("The console needs a host of its own, with no path after it.")
+        return url
 
     @field_validator("data_dir", "key_file", "model_dir", "cache_dir")
     @classmethod

@@ -10,6 +10,8 @@ from memewarden.moderation.policy import Action, Policy
 from memewarden.moderation.post import Post
 from memewarden.moderation.review import Resolution
 
+POSTS_TRIED = 1000
+
 Actions = tuple[Action, ...]
 
 

@@ -1,8 +1,11 @@
+import re
 import signal
+import socket
 import subprocess
 import sys
 from contextlib import suppress
 
+import httpx
 import psutil
 import pytest
 
@@ -18,6 +21,7 @@ __all__ = ["discord", "redis_url", "settings", "start", "temp_dir"]
 
 # Long enough to download and prepare the models.
 FIRST_START_SECONDS = 1800
+LINK = re.compile(r"(http://\S+)/sign-in#(\w+)")
 
 
 def is_alive(process):
@@ -100,10 +104,46 @@ async def test_a_named_redis_is_used_and_its_password_is_not_logged(
         assert "hunter2" not in command.output
 
 
-async def test_run_with_no_token_shows_the_demo_and_how_to_get_one(start):
+async def test_run_with_no_token_shows_the_demo_and_serves_the_console_and_the_api(start):
     run = await start("run")
-    assert await run.finish() == 0
+    address, secret = (await eventually(lambda: LINK.search(run.output))).groups()
     assert "broken.png" in run.output and "MEMEWARDEN_DISCORD_TOKEN=" in run.output
+    assert (
+        sum(child.cmdline()[-1] == "worker" and child.name() != "sh" for child in run.descendants())
+        == 1
+    )
+
+    async def output_of(*arguments):
+        command = await start(*arguments)
+        assert await command.finish() == 0
+        return command.output
+
+    fresh = LINK.search(await output_of("console"))
+    key = {"Authorization": f"Bearer {await output_of('keys', 'create', '--community=api:forum')}"}
+    async with httpx.AsyncClient(base_url=address, headers={"Origin": address}, timeout=120) as web:
+        for each in (secret, fresh[2]):
+            assert (await web.post("/sign-in", data={"secret": each})).status_code == 303
+        assert "contempt" in (await web.post("/try", content=picture(0.9))).text
+        checked = await web.post("/v1/check", content=picture(0.9), headers=key)
+        assert checked.json()["actions"] == ["flag"]
+        number, _, community, _ = (await output_of("keys", "list")).split()
+        assert community == "api:forum"
+        await output_of("keys", "revoke", number)
+        assert (await web.post("/v1/check", headers=key)).status_code == 401
+    run.process.terminate()
+    assert await run.finish() == 0
+    assert fresh[2] not in run.output and run.output.count(secret) == 1
+
+
+async def test_a_taken_port_is_told_and_does_not_stop_moderation(start, discord):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        run = await start("run", discord_token=TOKEN, console_port=taken.getsockname()[1])
+        assert await a_post_gets_a_card(discord)
+        await eventually(lambda: "MEMEWARDEN_CONSOLE_PORT" in run.output)
+        refused = await start("console")
+        assert await refused.finish() == 2 and "not being served" in refused.output
+    await eventually(lambda: "The console is at" in run.output)
+    assert not LINK.search(run.output)
 
 
 @pytest.mark.parametrize(
@@ -112,7 +152,7 @@ async def test_run_with_no_token_shows_the_demo_and_how_to_get_one(start):
         ("run", {"discord_token": "hunter2"}, "Reset Token"),
         ("run", {"discord_token": TOKEN}, "switch on Message Content Intent"),
         ("run", {"discord_tokn": "hunter2"}, "Did you mean MEMEWARDEN_DISCORD_TOKEN?"),
-        ("bot", {}, "needs a bot token"),
+        ("bot", {}, "Set MEMEWARDEN_REDIS_URL"),
         ("worker", {}, "Set MEMEWARDEN_REDIS_URL"),
     ],
 )
@@ -132,6 +172,9 @@ async def test_a_misspelt_name_in_the_env_file_is_refused_and_others_are_let_be(
     assert "hunter2" not in worker.output
 
 
-def test_the_bot_never_imports_torch():
-    code = "import sys, memewarden.cli, memewarden.bot.service; sys.exit('torch' in sys.modules)"
+def test_the_bot_never_imports_torch_or_matplotlib():
+    code = (
+        "import sys, memewarden.cli.welcome, memewarden.bot.service;"
+        "sys.exit(bool({'torch', 'matplotlib'} & set(sys.modules)))"
+    )
     assert subprocess.run([sys.executable, "-c", code], timeout=120).returncode == 0

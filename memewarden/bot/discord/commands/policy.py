@@ -21,11 +21,11 @@ from memewarden.errors import DownloadFailed, InvalidPolicy, Refused
 from memewarden.moderation.community import PolicyVersion
 from memewarden.moderation.policy import Action, Policy, parse_policy
 from memewarden.moderation.review import Resolution
-from memewarden.moderation.trial import PastPost, changes
+from memewarden.moderation.trial import POSTS_TRIED, PastPost, changes
+from memewarden.store.communities import CHANGED_MEANWHILE
 
 MAX_POLICY_BYTES = 64 * 2**10
 FORM_HOLDS = 4000
-POSTS_TRIED = 1000
 GROUPS_SHOWN = 6
 VERSIONS_SHOWN = 15
 PRESET_CHOICES = [app_commands.Choice(name=name, value=name) for name in PRESETS]
@@ -88,7 +88,7 @@ async def save(interaction: Interaction, based_on: str) -> None:
     caller, draft = await admin(interaction), typed(interaction).encode()
     try:
         if based_on != str(len(await _history(caller))):
-            raise InvalidPolicy("Someone changed the policy while you were editing it.")
+            raise InvalidPolicy(CHANGED_MEANWHILE)
         await _apply(caller, draft)
     except InvalidPolicy as error:
         words = f"Nothing was changed, and your draft is attached.\n{block(str(error))}"

@@ -1,0 +1,67 @@
+"""How much anyone may send, and how often."""
+
+import asyncio
+import math
+import time
+from collections import defaultdict, deque
+from collections.abc import AsyncIterator, Hashable
+from contextlib import asynccontextmanager
+
+from fastapi import HTTPException, Request
+
+MAX_FORM_BYTES = 2**20
+MAX_UPLOAD_BYTES = 20 * 2**20
+UPLOAD_SECONDS = 60
+WINDOW_SECONDS = 60
+# Callers wait unread, so this many bounds the memory that they take.
+MOST_WAITING = 100
+
+
+class Turns:
+    """Uploads go ahead of the backlog, so they go one at a time, and each caller in turn."""
+
+    def __init__(self, per_minute: int) -> None:
+        self._per_minute = per_minute
+        self._times: dict[Hashable, deque[float]] = defaultdict(deque)
+        self._lines: dict[Hashable, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._waiting: dict[Hashable, int] = defaultdict(int)
+        self._worker = asyncio.Lock()
+
+    def count(self, caller: Hashable) -> None:
+        """Count a request, or refuse it with the seconds to wait."""
+        times, now = self._times[caller], time.monotonic()
+        while times and times[0] <= now - WINDOW_SECONDS:
+            times.popleft()
+        if len(times) >= self._per_minute:
+            wait = math.ceil(times[0] + WINDOW_SECONDS - now)
+            raise _too_many(f"The limit is {self._per_minute} requests a minute.", wait)
+        times.append(now)
+
+    @asynccontextmanager
+    async def upload(self, caller: Hashable, request: Request) -> AsyncIterator[bytes]:
+        """Yield a request's body when its turn has come. It is never written to disk."""
+        if self._waiting[caller] >= MOST_WAITING:
+            raise _too_many(f"{MOST_WAITING} of your images are waiting already.", WINDOW_SECONDS)
+        self.count(caller)
+        self._waiting[caller] += 1
+        try:
+            async with self._lines[caller]:
+                data = await _read(request)
+                async with self._worker:
+                    yield data
+        finally:
+            self._waiting[caller] -= 1
+
+
+async def _read(request: Request) -> bytes:
+    if request.headers.get("content-type", "").startswith("multipart/"):
+        raise HTTPException(415, "Send the image's own bytes as the body, and not a form.")
+    try:
+        async with asyncio.timeout(UPLOAD_SECONDS):
+            return await request.body()
+    except TimeoutError:
+        raise HTTPException(408, f"The upload took over {UPLOAD_SECONDS} seconds.") from None
+
+
+def _too_many(words: str, seconds: int) -> HTTPException:
+    return HTTPException(429, f"{words} Try again in {seconds} s.", {"Retry-After": str(seconds)})
