@@ -10,7 +10,7 @@ run: install
 	@$(BIN)/memewarden run
 
 test: install
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --maxprocesses 3 --dist worksteal
 
 lint: $(VENV)/.installed
 	$(BIN)/ruff check .
