@@ -12,6 +12,7 @@ from memewarden.models.clip import tiles
 from memewarden.models.encoders import Encoders, Features
 from memewarden.models.heads import Heads, parts
 from memewarden.models.ocr import Outline, rectangle
+from memewarden.models.wording import FUNCTION_WORDS
 
 # In a text that is likely harmless, a smaller fall in the logit is noise.
 FAINTEST_FALL = 0.3
@@ -56,12 +57,10 @@ class Part:
 @torch.no_grad()
 def driving_words(part: Part, heads: Heads, encoders: Encoders) -> set[int]:
     """The places in the passage of the words without which the score falls most."""
-    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS  # Slow, and needed only here.
-
     words = part.passage.split()
     if part.by_symbol or not words:
         return set()
-    telling = [n for n, word in enumerate(words) if word.lower() not in ENGLISH_STOP_WORDS]
+    telling = [n for n, word in enumerate(words) if word.lower() not in FUNCTION_WORDS]
     places = telling or list(range(len(words)))
     runs = [run.tolist() for run in np.array_split(places, min(len(places), MAX_OCCLUSIONS))]
     shortened = [" ".join(word for n, word in enumerate(words) if n not in run) for run in runs]

@@ -14,6 +14,25 @@ _DISGUISED_LETTER = re.compile(r"(?<=[a-z])[@$]+(?=[a-z])")
 _LETTERS = str.maketrans("@$", "as")
 _WORD = re.compile(r"[^\W_]+(?:'[^\W_]+)*")
 
+# Words that hold a sentence together, and say nothing when boxed alone.
+FUNCTION_WORDS = frozenset(
+    _WORD.findall("""
+    a an the this that these those some any each every all both either neither no none
+    such other others another same own much many more most few less least enough one two
+    i me my mine myself we us our ours ourselves you your yours yourself he him his himself
+    she her hers herself it its itself they them their theirs themselves
+    who whom whose which what whatever when where why how here there now then
+    someone something anyone anything everyone everything nobody nothing
+    am is are was were be been being do done have has had get go
+    will would shall should can cannot could may might must
+    about above across after against along among around as at before behind below between by
+    down during for from in into of off on onto out over since through to toward towards
+    under until up upon with within without
+    and or nor but so yet if because although though while whether than
+    not never always often ever again also already almost even only still too very well else
+    """)
+)
+
 
 def normalise(text: str) -> str:
     """Drop what differs between a meme and the same words typed: case, punctuation, watermarks."""
