@@ -14,7 +14,6 @@ from memewarden.bot.adapter import Services
 from memewarden.moderation.assessment import Assessment, Stance, Target
 from memewarden.moderation.community import Community
 from memewarden.moderation.decision import decide
-from memewarden.moderation.explanation import Explanation
 from memewarden.moderation.policy import Action
 from memewarden.moderation.review import ERASED, OPERATOR, Labels
 from memewarden.moderation.verdicts import json_line
@@ -56,12 +55,15 @@ class Unscanned(BaseModel):
     error: str
 
 
-class Scanned(Assessment, Explanation):
+class Scanned(Assessment):
     """The verdict on an image. Only one that draws an action has keywords."""
 
     path: str
     actions: list[Action]
     rule: str | None
+    keywords: list[str]
+    words: list[str]
+    symbol: bool
     sentence: str | None
     boxed: None
     error: None
