@@ -110,7 +110,8 @@ class Listener:
         for channel in channels:
             with suppress(discord.Forbidden, discord.NotFound):
                 async for message in channel.history(after=discord.Object(since), limit=None):
-                    if progress.first_live and message.id >= progress.first_live:
+                    # Anything newer comes live, though the gateway may be the slower with it.
+                    if message.id >= min(newest + 1, progress.first_live or newest + 1):
                         break
                     try:
                         await self._take(message, server, late=True, patient=True)

@@ -9,6 +9,7 @@ from discord.utils import parse_time, utcnow
 from PIL import Image
 
 from memewarden.bot import media
+from memewarden.bot.discord import timeouts
 from tests.bot.discord.conftest import ALLOWED, FLAGGED, REMOVED, TIMES_OUT
 from tests.fakes.discord import payloads
 from tests.fakes.judge import BOX_COLOUR, picture
@@ -128,8 +129,9 @@ async def test_shadow_mode_says_what_would_have_happened(card_for, discord, serv
 
 
 async def test_a_timeout_lasts_as_the_rule_says_and_never_shortens_another(
-    card_for, discord, server
+    card_for, discord, server, monkeypatch
 ):
+    monkeypatch.setattr(timeouts, "LEEWAY", timedelta(hours=1))
     await discord.setup(server, policy=TIMES_OUT)
     member = server.members[discord.author["id"]]
     assert "was timed out for 2 hours" in (await card_for(REMOVED)).text
@@ -137,7 +139,7 @@ async def test_a_timeout_lasts_as_the_rule_says_and_never_shortens_another(
     assert timedelta(hours=1) < left <= timedelta(hours=2)
     assert "You were timed out for 2 hours" in discord.notices[0].text
 
-    end = payloads.ago(-timedelta(hours=2, seconds=25))
+    end = payloads.ago(-timedelta(hours=2, minutes=30))
     longer = member["communication_disabled_until"] = end
     assert "timed out for longer already" in (await card_for(REMOVED)).text
     assert member["communication_disabled_until"] == longer

@@ -12,6 +12,7 @@ from memewarden.bot.discord.client import Client
 from memewarden.errors import StoreUnavailable
 from memewarden.store.cases import Cases
 from tests.bot.discord.conftest import ALLOWED, FLAGGED, REMOVED
+from tests.fakes.discord.payloads import Message
 from tests.fakes.waiting import eventually
 
 
@@ -63,6 +64,17 @@ async def test_what_is_posted_while_the_gateway_is_lost_is_caught_up_on(
     await discord.hang_up()
     await discord.post(server.general, FLAGGED)
     assert await eventually(lambda: discord.cards(server))
+
+
+async def test_a_new_post_that_catching_up_sees_first_is_not_late(bot, discord, server):
+    await bot.stop()
+    await discord.post(server.general, FLAGGED)
+    new = Message(server.general["id"], discord.author, attachments=[discord.upload(REMOVED)])
+    discord.messages[server.general["id"]][new["id"]] = new
+    await bot.start()
+    await discord.publish("MESSAGE_CREATE", new)
+    await bot.rest()
+    assert list(discord.deleted) == [new["id"]]
 
 
 @pytest.mark.parametrize("late", [False, True], ids=["live", "late"])

@@ -27,7 +27,7 @@ async def test_catching_up_does_not_bring_back_an_expired_case(card_for, bot, di
     await bot.stop()
     bot.settings.keep_flagged_days = 1
     bot.sql("DELETE FROM cases")
-    bot.sql("UPDATE cursors SET value = '1'")
+    bot.sql("UPDATE cursors SET value = '1' WHERE name = 'messages'")
     discord.downloads.clear()
     await bot.start()
     await bot.listen()
@@ -149,5 +149,5 @@ async def test_a_servers_data_goes_seven_days_after_the_bot_leaves(
     bot.sql("UPDATE communities SET left_at = datetime(left_at, '-7 days', '-1 minute')")
     await bot.restart()
     await eventually(lambda: not bot.sql("SELECT 1 FROM communities"))
-    for table in ("policies", "cases", "images", "rulings", "cursors"):
+    for table in ("policies", "cases", "images", "rulings", "cursors WHERE community != ''"):
         assert bot.sql(f"SELECT * FROM {table}") == []
