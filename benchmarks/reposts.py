@@ -1,6 +1,7 @@
 """Whether altered reposts inherit a ruling, whether other captions do, and how fast it is."""
 
 import random
+import string
 import textwrap
 import time
 from collections import defaultdict
@@ -32,6 +33,8 @@ from memewarden.training.progress import progress
 RULED_OF_EACH_SET = 40
 # On each template, so many captions are ruled on, and each comes back changed in two ways.
 TEMPLATES, CAPTIONS = 25, 10
+# Print is a picture's width divided by these.
+LARGE_PRINT, SMALL_PRINT = 20, (30, 42)
 RULINGS_HELD = 100_000
 VERDICTS_TIMED = 20
 
@@ -100,8 +103,9 @@ def measure(bench: Bench, tables: Sequence[Path]) -> dict[str, float]:
     captions = sorted(text for text in texts if text.isascii() and 4 <= len(text.split()) <= 20)
     rng.shuffle(captions)
     ruled, changed = list(map(mark, originals)), []
+    blanks = [frames_of(templates[number % len(templates)])[0] for number in range(TEMPLATES)]
     for number in progress(range(TEMPLATES * CAPTIONS), "Captioning templates"):
-        template = frames_of(templates[number // CAPTIONS % len(templates)])[0]
+        template = blanks[number // CAPTIONS]
         caption, other = captions[number], rng.choice(captions[TEMPLATES * CAPTIONS :])
         ruled.append(mark(_captioned(template, caption)))
         changed += [
@@ -137,19 +141,37 @@ def measure(bench: Bench, tables: Sequence[Path]) -> dict[str, float]:
         "cleared_recognised": 100 * float(np.mean([hits[1::2] for hits in found.values()])),
         "templates_matched": wrong,
         "templates_tried": len(changed),
+        **_small_letters(blanks, captions, mark),
         "match_ms": match_ms,
         "verdict_ms": verdict_ms,
         "match_share_of_verdict": 100 * match_ms / verdict_ms,
     }
 
 
+def _small_letters(
+    blanks: Sequence[Image.Image],
+    captions: Sequence[str],
+    mark: Callable[[Image.Image], Fingerprint],
+) -> dict[str, float]:
+    """Count the matches where one letter of small print is changed, and the copy altered or not."""
+    rng, plain, altered = random.Random(0), 0, 0
+    for number in progress(range(TEMPLATES * CAPTIONS), "Changing small print"):
+        blank, caption, size = blanks[number // CAPTIONS], captions[number], rng.choice(SMALL_PRINT)
+        ruled = mark(_captioned(blank, caption, size))
+        changed = _captioned(blank, _one_letter_off(caption, rng), size)
+        alter = rng.choice(list(ALTERATIONS.values()))
+        plain += mark(changed).repeats(ruled)
+        altered += mark(_as_jpeg(alter(changed, rng), 90)).repeats(ruled)
+    return {"small_letters_matched": plain, "altered_small_letters_matched": altered}
+
+
 def _as_jpeg(image: Image.Image, quality: int) -> Image.Image:
     return decode(encode(image, "JPEG", quality=quality))[0]
 
 
-def _captioned(template: Image.Image, caption: str) -> Image.Image:
-    """Write on a template, always at one size and in one place."""
-    image, size = template.copy(), template.width // 20
+def _captioned(template: Image.Image, caption: str, fineness: int = LARGE_PRINT) -> Image.Image:
+    """Write on a template, always in one place."""
+    image, size = template.copy(), template.width // fineness
     ImageDraw.Draw(image).multiline_text(
         (image.width / 2, size / 2),
         textwrap.fill(caption, 34),
@@ -170,8 +192,16 @@ def _one_word_off(caption: str, other: str, rng: random.Random) -> str:
     return " ".join(words)
 
 
+def _one_letter_off(caption: str, rng: random.Random) -> str:
+    place = rng.choice([place for place, letter in enumerate(caption) if letter != " "])
+    letter = rng.choice(string.ascii_lowercase.replace(caption[place], ""))
+    return caption[:place] + letter + caption[place + 1 :]
+
+
 def _blend(images: Sequence[Fingerprint], rng: random.Random) -> Fingerprint:
     """A stranger with the look of a meme: two sketches, shifted and averaged."""
-    one, other = (rng.choice(images).marks[0].greys()[0] for _ in range(2))
-    shifted = np.roll(one, rng.randrange(-8, 9), 0) + np.roll(other, rng.randrange(-8, 9), 1)
-    return Fingerprint(marks=(Mark.of([(shifted / 2).astype(np.uint8).tobytes()], ""),))
+    one, other = (rng.choice(images).marks[0] for _ in range(2))
+    down = np.roll(one.views()[0].sketch, rng.randrange(-8, 9), 0)
+    across = np.roll(other.views()[0].sketch, rng.randrange(-8, 9), 1)
+    sketch = ((down + across) / 2).astype(np.uint8).tobytes()
+    return Fingerprint(marks=(Mark.of([sketch], one.grains[:1], ""),))

@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from memewarden.models.wording import normalise
-from memewarden.moderation.fingerprint import SIDE, Fingerprint, Mark
+from memewarden.moderation.fingerprint import GRAIN_SIDE, SIDE, Fingerprint, Mark
 
 # The image's own margin can lie inside a border that was added.
 BORDERS = 2
@@ -16,10 +16,26 @@ RINGING = 40
 
 def fingerprint(frames: Sequence[Image.Image], texts: Sequence[str]) -> Fingerprint:
     """Return the fingerprint of an image's frames, given the text of each."""
-    return Fingerprint(marks=tuple(map(Mark.of, map(_sketches, frames), map(normalise, texts))))
+    return Fingerprint(marks=tuple(map(_mark, frames, texts)))
 
 
-def _sketches(frame: Image.Image) -> list[bytes]:
+def _mark(frame: Image.Image, text: str) -> Mark:
+    views = {_shrunk(view, SIDE).tobytes(): view for view in _views(frame)}
+    return Mark.of(list(views), list(map(_grain, views.values())), normalise(text))
+
+
+def _grain(grey: Image.Image) -> bytes:
+    """How like a chessboard each cell is. It changes with any letter, yet shows no shapes."""
+    fine = _shrunk(grey, 2 * GRAIN_SIDE).astype(np.int16)
+    chequer = fine[::2, ::2] - fine[::2, 1::2] - fine[1::2, ::2] + fine[1::2, 1::2]
+    return (chequer / 2).round().clip(-127, 127).astype(np.int8).tobytes()
+
+
+def _shrunk(grey: Image.Image, side: int) -> np.ndarray:
+    return np.asarray(grey.resize((side, side), Image.Resampling.BILINEAR))
+
+
+def _views(frame: Image.Image) -> list[Image.Image]:
     views = [frame.convert("L")]
     while len(views) <= BORDERS and (inside := _inside_border(views[-1])):
         views.append(inside)
@@ -27,8 +43,7 @@ def _sketches(frame: Image.Image) -> list[bytes]:
     pixels = np.asarray(views[0])
     if len(views) > 1 and (width := min(*_margins(pixels), *_margins(pixels.T))):
         views.append(ImageOps.crop(views[0], width))
-    small = (view.resize((SIDE, SIDE), Image.Resampling.BILINEAR).tobytes() for view in views)
-    return list(dict.fromkeys(small))
+    return views
 
 
 def _inside_border(grey: Image.Image) -> Image.Image | None:

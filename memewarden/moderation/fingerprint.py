@@ -4,20 +4,20 @@ import zlib
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import groupby, product
+from itertools import groupby
 from typing import Annotated, Self
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
-SIDE = 48
+from memewarden.moderation.likeness import Likeness, View
+
+SIDE, GRAIN_SIDE = 48, 64
 # Of the images that share a key with one, those that share most are compared with it.
 CANDIDATES = 12
 
-# Of 255 levels. Most reposts are within the first. Up to the second, the words must agree too.
-SAME, SIMILAR = 2, 6
-# Cutting a border off can miss by this share of a cell.
-SLIP = 0.2
+# How far a difference may stand out from the noise, and how far if the words read the same.
+STANDOUT, STANDOUT_IN_SAME_WORDS = 7.6, 12
 # A new word of five letters brings this many new triples in a row. A misreading seldom does.
 NEW_WORD = 7
 # OCR reads mirrored text as nonsense, of about the same length.
@@ -28,42 +28,46 @@ _WAVES = np.cos(np.outer(np.arange(17), np.arange(SIDE) + 0.5) * np.pi / SIDE)
 _DOWN, _ACROSS = _WAVES[1:], _WAVES[:16:2]
 
 Sketch = Annotated[bytes, Field(min_length=SIDE**2, max_length=SIDE**2)]
+Grain = Annotated[bytes, Field(min_length=GRAIN_SIDE**2, max_length=GRAIN_SIDE**2)]
 
 
 class Mark(BaseModel):
-    """One frame: grey sketches with and without its borders, and hashes of its letters."""
+    """One frame: grey sketches with and without its borders, their grain, and hashed letters."""
 
     model_config = ConfigDict(frozen=True, ser_json_bytes="base64", val_json_bytes="base64")
 
     sketches: tuple[Sketch, ...] = Field(min_length=1)
     triples: tuple[int, ...]
+    grains: tuple[Grain, ...] = ()
 
     @classmethod
-    def of(cls, sketches: Sequence[bytes], text: str) -> Self:
+    def of(cls, sketches: Sequence[bytes], grains: Sequence[bytes], text: str) -> Self:
         """Mark a frame, given the normalised text that was read in it."""
         letters = "".join(filter(str.isalnum, text))
         triples = (letters[start : start + 3] for start in range(len(letters) - 2))
         hashes = tuple(zlib.crc32(triple.encode()) & 0xFFFF for triple in triples)
-        return cls(sketches=tuple(sketches), triples=hashes)
+        return cls(sketches=tuple(sketches), grains=tuple(grains), triples=hashes)
 
     def repeats(self, ruled: Self, *, cleared: bool) -> bool:
         """Whether this is that frame, perhaps resized, recompressed, mirrored or bordered.
 
-        Words too faint to change a sketch are most likely misread. They cannot make hate
-        harmless, but they can do the reverse, so they count if the frame was `cleared`.
+        OCR reads no two copies quite alike, so the pixels decide. Words that grey pixels do not
+        show cannot make hate harmless, but can do the reverse, so they count if it was `cleared`.
         """
-        pairs = list(product(self.greys(), ruled.greys()))
-        distance = min(_distance(new, old) for new, old in pairs)
-        if distance <= SAME:
-            return not (cleared and self._longest_news(ruled) >= NEW_WORD)
-        if distance <= SIMILAR:
-            return not self._longest_news(ruled)
-        is_no_longer = len(self.triples) <= len(ruled.triples) + STRAY_LETTERS
-        return is_no_longer and any(_distance(new[:, ::-1], old) <= SIMILAR for new, old in pairs)
+        likeness = Likeness.closest(self.views(), ruled.views())
+        if self.triples and self.triples == ruled.triples:
+            return likeness.standout() <= STANDOUT_IN_SAME_WORDS
+        if likeness.is_mirrored:
+            says_more = len(self.triples) > len(ruled.triples) + STRAY_LETTERS
+        else:
+            says_more = self._longest_news(ruled) >= NEW_WORD
+        return not (cleared and says_more) and likeness.standout() <= STANDOUT
 
-    def greys(self) -> list[np.ndarray]:
-        """The sketches as arrays, (SIDE, SIDE)."""
-        return [np.frombuffer(one, np.uint8).reshape(SIDE, SIDE) * 1.0 for one in self.sketches]
+    def views(self) -> list[View]:
+        """The sketches and their grain as arrays."""
+        sketches = (np.frombuffer(one, np.uint8).reshape(SIDE, -1) * 1.0 for one in self.sketches)
+        grains = (np.frombuffer(one, np.int8).reshape(GRAIN_SIDE, -1) * 1.0 for one in self.grains)
+        return [View(sketch, next(grains, None)) for sketch in sketches]
 
     def _longest_news(self, ruled: Self) -> int:
         """The most triples in a row that the ruled frame lacks."""
@@ -81,7 +85,7 @@ class Fingerprint(BaseModel):
     @cached_property
     def keys(self) -> frozenset[int]:
         """Short perceptual hashes. A repost shares most of them, and a stranger hardly any."""
-        signs = (_DOWN @ grey @ _ACROSS.T > 0 for grey in self.marks[0].greys())
+        signs = (_DOWN @ view.sketch @ _ACROSS.T > 0 for view in self.marks[0].views())
         bands = (np.packbits(each).view(">u2").tolist() for each in signs)
         return frozenset(place << 16 | band for each in bands for place, band in enumerate(each))
 
@@ -120,14 +124,3 @@ def families(images: Sequence[tuple[str | None, Fingerprint | None]]) -> list[in
         for name in names:
             holders[name].append(place)
     return numbers
-
-
-def _distance(new: np.ndarray, old: np.ndarray) -> float:
-    """The most that any cell differs by, beyond what a slight shift can account for."""
-    difference = np.abs(new - old)
-    if difference.mean() > 2 * SIMILAR:
-        return np.inf
-    edged = np.pad((new + old) / 2, 1, mode="edge")
-    around = np.stack([edged[:-2, 1:-1], edged[2:, 1:-1], edged[1:-1, :-2], edged[1:-1, 2:]])
-    steepness = np.abs(around - edged[1:-1, 1:-1]).max(0)
-    return float((difference - SLIP * steepness).max())

@@ -1,12 +1,14 @@
+from pathlib import Path
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from PIL import ImageOps
+from PIL import Image, ImageDraw, ImageOps
 
 from memewarden.models.images import decode
 from memewarden.models.sketches import fingerprint
 from memewarden.moderation.fingerprint import Fingerprint, families
-from memewarden.samples import HARMLESS, encode, meme
+from memewarden.samples import HARMLESS, backdrop, encode, meme
 
 ORIGINAL, OTHER = meme(HARMLESS), meme("When the tea finally kicks in on Monday morning")
 
@@ -46,6 +48,54 @@ def test_words_too_faint_for_the_sketch_still_end_an_approval(image):
 def test_a_misread_letter_or_a_watermark_is_no_new_word():
     read = HARMLESS.replace("Monday", "M0nday") + " imgflip.com"
     assert mark(ORIGINAL, text=read).repeats(mark(ORIGINAL), cleared=True)
+
+
+def captioned(text, background, colour="white"):
+    image = background.copy()
+    ImageDraw.Draw(image).text((40, 60), text, colour, font_size=16)
+    return image
+
+
+def as_jpeg(image, quality):
+    return decode(encode(image, "JPEG", quality=quality))[0]
+
+
+def test_a_recompressed_copy_matches_though_it_is_misread():
+    misread = mark(as_jpeg(ORIGINAL, 50), text=HARMLESS.replace("coffee", "cotfee"))
+    assert misread.repeats(mark(ORIGINAL), cleared=True)
+
+
+@pytest.mark.parametrize("is_read", [True, False])
+@pytest.mark.parametrize(
+    "alter",
+    [Image.Image.copy, ImageOps.mirror, lambda image: as_jpeg(image, 75)],
+    ids=["untouched", "mirrored", "recompressed"],
+)
+def test_one_changed_letter_is_another_caption(alter, is_read):
+    old, new = "You get what you give", "You got what you give"
+    ruled = mark(captioned(old, backdrop()), text=old)
+    changed = mark(alter(captioned(new, backdrop())), text=new if is_read else old)
+    assert not changed.repeats(ruled)
+
+
+def test_a_faint_caption_that_changes_throughout_does_not_pass_for_noise():
+    blank = Image.new("RGB", (1080, 1080), "#222")
+    old, new = "We are glad that you all came today", "We are not glad that you came today"
+    ruled, changed = (mark(captioned(text, blank, "#555"), text=text) for text in (old, new))
+    assert not changed.repeats(ruled)
+
+
+def test_a_border_may_bleed_into_a_small_picture():
+    small = ImageOps.contain(ORIGINAL, (200, 200))
+    assert mark(as_jpeg(ImageOps.expand(small, 13, "red"), 90)).repeats(mark(small))
+
+
+def test_a_fingerprint_from_before_there_was_grain_still_matches():
+    stored = Path(__file__).with_name("grainless_fingerprint.json").read_text()
+    ruled, repost = Fingerprint.model_validate_json(stored), mark(as_jpeg(backdrop(), 60))
+    assert repost.keys & ruled.keys and repost.reads_as(ruled)
+    assert repost.repeats(ruled, cleared=True) and ruled.repeats(repost)
+    assert not mark(captioned("Other words", backdrop())).repeats(ruled)
 
 
 def test_an_animation_is_a_repost_only_in_every_frame():

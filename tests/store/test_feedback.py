@@ -122,10 +122,10 @@ def with_yellow_cross(image):
 @pytest.mark.parametrize(
     ("cleared", "changed"),
     [
-        (small_print("I hate rats"), small_print("I hate gays")),
+        ({"showing": MEME, "text": "I hate rats"}, {"showing": MEME, "text": "I hate gays"}),
         ({"showing": MEME}, {"showing": with_yellow_cross(MEME)}),
     ],
-    ids=["a swapped word", "a pale symbol"],
+    ids=["a word that grey does not show", "a pale symbol"],
 )
 def test_an_approval_does_not_cover_a_copy_that_scores_much_higher(store, cleared, changed):
     set_up(store)
