@@ -26,21 +26,21 @@ POSTS_A_DAY, SECOND_OPINIONS_A_DAY = 75, 20
 VISITS_A_DAY = 5
 SHARE_OF_MISSES_REPORTED = 0.1
 KEPT = {"allowed": timedelta(days=7), "flagged": timedelta(days=30)}
-POLICY = preset_text(DEFAULT_PRESET) + b"learning: {second_opinions_per_day: %d}" % (
-    SECOND_OPINIONS_A_DAY
-)
+POLICY = preset_text(DEFAULT_PRESET)
+TRICKLE = b"learning: {second_opinions_per_day: %d}" % SECOND_OPINIONS_A_DAY
 
 
 @contextmanager
-def new_community(*, may_train: bool) -> Iterator[tuple[Store, Community]]:
+def new_community(*, may_train: bool, trickle: bool = False) -> Iterator[tuple[Store, Community]]:
     """Yield a store that is thrown away afterwards, and its one community."""
+    policy = POLICY + TRICKLE if trickle else POLICY
     with (
         TemporaryDirectory() as folder,
         open_store(Path(folder, "store"), Path(folder, "key"), may_train=may_train) as store,
     ):
         yield (
             store,
-            store.communities.set_up("bench", "1", review_channel="1", set_by="1", policy=POLICY),
+            store.communities.set_up("bench", "1", review_channel="1", set_by="1", policy=policy),
         )
 
 

@@ -62,18 +62,30 @@ class Setting:
         """Each measure after 0 to RULINGS rulings, in percent: (seeds, counts, measures)."""
         measure, curves = cache(self._measure), []
         for seed in range(seeds):
-            rng = random.Random(seed)
-            stream = self.posts + rng.sample(self.everyday_posts, len(self.posts) // 2)
-            rng.shuffle(stream)
-            with new_community(may_train=True) as (store, community):
-                encoders = self.bench.extractor.encoders
-                replay = Replay(store, community, self.pupil, encoders, rng, share_wrong)
-                live = [None, *islice(replay.rulings(stream), RULINGS)]
+            live, ruled_under = self._replay(seed, share_wrong, trickle=True)
             if len(live) <= RULINGS:
                 raise SystemExit(f"The posts ran out after {len(live) - 1} rulings.")
-            rules.update(replay.rules)
+            rules.update(ruled_under)
             curves.append([measure(adaptation) for adaptation in live])
         return 100 * np.array(curves)
+
+    def without_trickle(self, seeds: int) -> tuple[float, np.ndarray]:
+        """How many rulings the posts bring, and each measure before and after them, as means."""
+        runs = [self._replay(seed, 0, trickle=False)[0] for seed in range(seeds)]
+        after = np.mean([self._measure(live[-1]) for live in runs], axis=0)
+        rulings = float(np.mean([len(live) - 1 for live in runs]))
+        return rulings, 100 * np.stack([self._measure(None), after])
+
+    def _replay(
+        self, seed: int, share_wrong: float, *, trickle: bool
+    ) -> tuple[list[Adaptation | None], list[str | None]]:
+        """What is live at first and after each ruling, and the rule of each case ruled on."""
+        rng, encoders = random.Random(seed), self.bench.extractor.encoders
+        stream = self.posts + rng.sample(self.everyday_posts, len(self.posts) // 2)
+        rng.shuffle(stream)
+        with new_community(may_train=True, trickle=trickle) as (store, community):
+            replay = Replay(store, community, self.pupil, encoders, rng, share_wrong)
+            return [None, *islice(replay.rulings(stream), RULINGS)], replay.rules
 
     def _measure(self, adaptation: Adaptation | None) -> list[float]:
         heads = self.pupil.heads.adapted(adaptation)
@@ -113,10 +125,11 @@ def settings(bench: Bench) -> dict[str, Setting]:
     return {name: setting(Path(name, "labels.csv")) for name in COMMUNITIES}
 
 
-def learning(bench: Bench, seeds: int, plot: Path) -> dict[str, object]:
+def learning(
+    bench: Bench, with_settings: dict[str, Setting], seeds: int, plot: Path
+) -> dict[str, object]:
     """Print the table, draw the curves, and return the figures, each a mean over the seeds."""
     rules: Counter[str | None] = Counter()
-    with_settings = settings(bench)
     with torch.no_grad():
         runs = {
             (name, condition): setting.curves(seeds, share_wrong, rules)
@@ -128,10 +141,7 @@ def learning(bench: Bench, seeds: int, plot: Path) -> dict[str, object]:
         f"Model {bench.bundle.version} under {DEFAULT_PRESET}, on the {bench.split} split, "
         f"before and after {RULINGS} rulings",
         ["Community", "Rulings", *MEASURES],
-        [
-            (*key, *(f"{before:.1f} to {after:.1f}" for before, after in curve[[0, -1]].T))
-            for key, curve in means.items()
-        ],
+        [(*key, *_first_to_last(curve)) for key, curve in means.items()],
     )
     _draw(runs, plot)
     changes = {
@@ -151,6 +161,23 @@ def learning(bench: Bench, seeds: int, plot: Path) -> dict[str, object]:
             for (name, condition), curve in means.items()
         },
     }
+
+
+def defaults(with_settings: dict[str, Setting], seeds: int) -> dict[str, float]:
+    """Print and return what is learnt with the trickle off, as it is in every preset."""
+    with torch.no_grad():
+        ends = {name: setting.without_trickle(seeds) for name, setting in with_settings.items()}
+    print_table(
+        f"With no second opinions, until the posts run out or there are {RULINGS} rulings",
+        ["Community", "Rulings", *MEASURES],
+        [(name, round(count), *_first_to_last(curve)) for name, (count, curve) in ends.items()],
+    )
+    gains = [curve[-1, 0] - curve[0, 0] for _, curve in ends.values()]
+    return {"gain_without_trickle": float(np.mean(gains))}
+
+
+def _first_to_last(curve: np.ndarray) -> list[str]:
+    return [f"{before:.1f} to {after:.1f}" for before, after in curve[[0, -1]].T]
 
 
 def _draw(runs: dict[tuple[str, str], np.ndarray], path: Path) -> None:
@@ -176,7 +203,9 @@ def main() -> None:
     arguments = parser.parse_args()
     bench, figures = Bench.shipped(arguments.data, arguments.split), {}
     if arguments.only != "reposts":
-        figures |= learning(bench, arguments.seeds, arguments.plot)
+        with_settings = settings(bench)
+        figures |= learning(bench, with_settings, arguments.seeds, arguments.plot)
+        figures |= defaults(with_settings, arguments.seeds)
     if arguments.only != "learning":
         figures |= reposts.measure(bench, [Path(name, "labels.csv") for name in COMMUNITIES])
     rows = [
