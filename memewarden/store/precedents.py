@@ -1,6 +1,6 @@
 """Find the ruling that a community has already made on an image."""
 
-from sqlalchemy import delete, func, insert, select
+from sqlalchemy import bindparam, delete, func, insert, select
 from sqlalchemy.orm import Session
 
 from memewarden.moderation.assessment import Assessment, Precedent
@@ -11,6 +11,28 @@ from memewarden.store.schema import RulingKeyRow, RulingRow
 
 # The odds of hate may be this many times those of a cleared image, in a copy that is allowed.
 MOST_RISE = 2
+# Among many rulings, some share a key with any image by chance.
+FEWEST_KEYS = 2
+
+# Built once, since every image is looked up.
+_ALIKE = (
+    select(RulingKeyRow.ruling_id)
+    .filter_by(community_id=bindparam("community"))
+    .where(RulingKeyRow.key.in_(bindparam("keys", expanding=True)))
+    .group_by(RulingKeyRow.ruling_id)
+    .having(func.count() >= FEWEST_KEYS)
+    .order_by(func.count().desc(), RulingKeyRow.ruling_id.desc())
+    .limit(CANDIDATES)
+)
+_SAME = select(RulingRow.id).filter_by(
+    community_id=bindparam("community"), digest=bindparam("digest")
+)
+_CANDIDATES = (
+    select(RulingRow.hate, RulingRow.case_number, RulingRow.digest, RulingRow.fingerprint)
+    .add_columns(RulingRow.found)
+    .where(RulingRow.id.in_(_ALIKE) | RulingRow.id.in_(_SAME), RulingRow.hate.is_not(None))
+    .order_by(RulingRow.ruled_at.desc())
+)
 
 
 def find_precedent(
@@ -26,22 +48,12 @@ def find_precedent(
     A sketch misses colour and small print, so a likeness that is `found` much more hateful than
     a cleared image has no precedent.
     """
-    alike = (
-        select(RulingKeyRow.ruling_id)
-        .filter_by(community_id=community_id)
-        .where(RulingKeyRow.key.in_(fingerprint.keys if fingerprint else ()))
-        .group_by(RulingKeyRow.ruling_id)
-        .order_by(func.count().desc(), RulingKeyRow.ruling_id.desc())
-        .limit(CANDIDATES)
-    )
-    same = select(RulingRow.id).filter_by(community_id=community_id, digest=digest or "")
-    candidates = (
-        select(RulingRow.hate, RulingRow.case_number, RulingRow.digest, RulingRow.fingerprint)
-        .add_columns(RulingRow.found)
-        .where(RulingRow.id.in_(alike) | RulingRow.id.in_(same), RulingRow.hate.is_not(None))
-        .order_by(RulingRow.ruled_at.desc())
-    )
-    for hate, number, ruled_file, sealed, scores in session.execute(candidates).all():
+    sought = {
+        "community": community_id,
+        "digest": digest or "",
+        "keys": list(fingerprint.keys) if fingerprint else [],
+    }
+    for hate, number, ruled_file, sealed, scores in session.execute(_CANDIDATES, sought).all():
         if digest and digest == ruled_file:
             return Precedent(hate=bool(hate), case_number=number or None)
         ruled = read_fingerprint(cipher, sealed)
