@@ -2,11 +2,15 @@
 
 import asyncio
 import logging
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Self
 
+from memewarden.bot import metrics
 from memewarden.bot.adapter import Adapter
+from memewarden.bot.bell import Bell
+from memewarden.bot.draining import underway
 from memewarden.errors import ActionMoot, ActionRefused, MemewardenError
 from memewarden.moderation.case import Case, FollowUp, Step, StepState, Task
 from memewarden.moderation.community import Community
@@ -14,9 +18,12 @@ from memewarden.moderation.policy import Action
 from memewarden.store import Store
 from memewarden.store.actions import RetiredCard
 from memewarden.store.versions import Version
+from memewarden.store.watching import CASE_IS_DUE
 
 log = logging.getLogger(__name__)
 
+# Only what was put off, or changed by another process, waits for this.
+IDLE_SECONDS = 0.25
 # These are how moderators hear of anything, so they are never given up.
 _INSISTENT = (Action.FLAG, FollowUp.APPEAL)
 
@@ -32,36 +39,51 @@ class Dispatcher:
     adapter: Adapter
     patience: float | None = 0.1
     _turns: dict[int, asyncio.Task[None]] = field(default_factory=dict, init=False)
+    _bell: Bell = field(default_factory=Bell, init=False)
+    _exits: ExitStack = field(default_factory=ExitStack, init=False)
 
     async def __aenter__(self) -> Self:
+        self._exits.enter_context(CASE_IS_DUE.listening(self._bell.ring))
         return self
 
     async def __aexit__(self, *_: object) -> None:
+        self._exits.close()
         for turn in self._turns.values():
             turn.cancel()
         await asyncio.gather(*self._turns.values(), return_exceptions=True)
 
+    async def turn(self) -> None:
+        """Take a step, and if nothing was due, wait until something may be."""
+        if not await self.step():
+            await self._bell.wait(IDLE_SECONDS)
+
     async def step(self) -> bool:
         """Take the steps that are due, and return whether there were any."""
-        actions, platform = self.store.actions, self.adapter.name
         for ended in [community for community, turn in self._turns.items() if turn.done()]:
             self._turns.pop(ended).result()
         busy = set(self._turns)
-        due = await asyncio.to_thread(actions.due, platform)
-        card = await asyncio.to_thread(actions.take_retired_card, platform, busy)
-        cards = {card.community_id: card} if card else {}
-        told = await asyncio.to_thread(self.store.versions.take_news, platform, busy)
-        news = {told[0].id: told} if told else {}
+        due, cards, news = await asyncio.to_thread(self._look, busy)
         turns = {
-            each: asyncio.create_task(
-                self._take_turn(due.get(each), cards.get(each), news.get(each))
-            )
+            each: underway(self._take_turn(due.get(each), cards.get(each), news.get(each)))
             for each in {*due, *cards, *news} - busy
         }
         self._turns.update(turns)
+        for turn in turns.values():
+            turn.add_done_callback(lambda _: self._bell.ring())
         if turns:
             await asyncio.wait(turns.values(), timeout=self.patience)
         return bool(turns)
+
+    def _look(
+        self, busy: set[int]
+    ) -> tuple[dict[int, str], dict[int, RetiredCard], dict[int, tuple[Community, Version]]]:
+        """Return by community the case that is due, a card to retire, and news of training."""
+        actions, platform = self.store.actions, self.adapter.name
+        due = actions.due(platform)
+        card = actions.take_retired_card(platform, busy)
+        told = self.store.versions.take_news(platform, busy)
+        cards, news = {card.community_id: card} if card else {}, {told[0].id: told} if told else {}
+        return due, cards, news
 
     async def _take_turn(
         self, case_id: str | None, card: RetiredCard | None, news: tuple[Community, Version] | None
@@ -89,6 +111,7 @@ class Dispatcher:
             elif await asyncio.to_thread(actions.begin, case_id, task):
                 step = await self._attempt(task, case)
                 await asyncio.to_thread(actions.finish, case, task, step)
+                metrics.STEPS.labels(self.adapter.name, task, step.state).inc()
                 log.info("Case %s: %s %s. %s", case_id, task, step.state, step.problem or "")
         except Exception as error:
             _warn(f"Case {case_id}", error)

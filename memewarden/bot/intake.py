@@ -3,13 +3,15 @@
 import asyncio
 from collections.abc import Sequence
 
+from memewarden.bot import metrics
+from memewarden.bot.batching import Batcher
 from memewarden.bot.draining import see_through
 from memewarden.bot.media import Downloader
 from memewarden.errors import DownloadInterrupted
 from memewarden.moderation.community import Community
 from memewarden.moderation.post import Attachment, Post
 from memewarden.store import Store
-from memewarden.store.cases import NewImage
+from memewarden.store.cases import NewImage, NewPost
 
 POSTS_AT_ONCE = 8
 
@@ -18,9 +20,9 @@ class Intake:
     """Saves each post's images at once, since their links expire or are deleted."""
 
     def __init__(self, store: Store, downloader: Downloader) -> None:
-        self._store = store
         self._downloader = downloader
         self._room = asyncio.Semaphore(POSTS_AT_ONCE)
+        self._look_up, self._open = Batcher(store.cases.look_up), Batcher(store.cases.open_all)
 
     async def take(
         self, post: Post, attachments: Sequence[Attachment], *, patient: bool = False
@@ -29,14 +31,11 @@ class Intake:
 
         If `patient`, an outage raises DownloadInterrupted once the images that came are saved.
         """
-        community = await asyncio.to_thread(
-            self._store.communities.get, post.platform, post.community
-        )
+        community, known = await self._look_up(post)
         if not community or community.policy.exempt.covers(
             post.channels, post.author_roles, post.author
         ):
             return
-        known = await asyncio.to_thread(self._store.cases.known_images, community, post.id)
         new = [each for each in attachments if each.id not in known]
         await see_through(self._save(community, post, new, patient=patient))
 
@@ -73,9 +72,10 @@ class Intake:
         case_id = None
         async with self._room:
             if images := list(filter(None, await asyncio.gather(*map(fetch, attachments)))):
-                case_id = await asyncio.to_thread(
-                    self._store.cases.open, community, post, images, reported_by=reported_by
-                )
+                opened = await self._open(NewPost(community, post, images, reported_by))
+                metrics.IMAGES.labels("repost").inc(opened.reposts)
+                metrics.IMAGES.labels("not_scanned").inc(opened.unscanned)
+                case_id = opened.case_id
         if interruptions:
             raise interruptions[0]
         return case_id

@@ -1,76 +1,120 @@
 """Move images from the database through the queue, and results back into their cases."""
 
+import asyncio
 import logging
-from dataclasses import dataclass
+import time
+from contextlib import ExitStack
+from typing import Self
 
+from memewarden.bot import metrics
+from memewarden.bot.bell import Bell
 from memewarden.bot.teacher import Teacher
 from memewarden.moderation.assessment import NotScanned
 from memewarden.store import Store
-from memewarden.store.backlog import Ticket
-from memewarden.workers.queue import EXPLAIN, JUDGE, Explained, JobQueue, NoResult, Result
+from memewarden.store.backlog import Judged
+from memewarden.store.lines import Ticket
+from memewarden.store.watching import IMAGE_WAITS
+from memewarden.workers.queue import EXPLAIN, JUDGE, Explained, JobQueue, NoResult, Order, Result
 
 log = logging.getLogger(__name__)
 
-JOBS_AT_ONCE = 8
-# An image that arrives waits behind no more explanations than this.
-EXPLANATIONS_AT_ONCE = 1
+# Enough that no lane waits for the bot, and few enough that a quiet community soon has its turn.
+JOBS_PER_LANE, FEWEST_JOBS = 4, 8
+# Of originals in Redis.
+MOST_BYTES = 200 * 2**20
 MAX_TRIES = 3
+CHORE_SECONDS = 0.25
 
 
-@dataclass(frozen=True)
 class Scheduler:
     """Makes Redis match the database, so a new job and a lost one take the same path."""
 
-    store: Store
-    queue: JobQueue
+    def __init__(self, store: Store, queue: JobQueue) -> None:
+        self.store, self.queue = store, queue
+        self._teacher = Teacher(store, queue)
+        self._exits = ExitStack()
+        self._chores_due = 0.0
 
-    @property
-    def _teacher(self) -> Teacher:
-        return Teacher(self.store, self.queue)
+    async def __aenter__(self) -> Self:
+        self._bell = Bell()
+        self._exits.enter_context(IMAGE_WAITS.listening(self._bell.ring))
+        self._exits.enter_context(self.queue.listening(self._bell.ring))
+        return self
 
-    def step(self) -> bool:
+    async def __aexit__(self, *_: object) -> None:
+        self._exits.close()
+
+    async def turn(self) -> None:
+        """Take a step, and if nothing moved, wait for a post or an answer."""
+        if not await asyncio.to_thread(self.step, chores=time.monotonic() >= self._chores_due):
+            await self._bell.wait(CHORE_SECONDS)
+
+    def step(self, *, chores: bool = True) -> bool:
         """Look at each admitted image once, and return whether any has moved on."""
-        unjudged = self.store.backlog.admit(JOBS_AT_ONCE)
-        moved = [self._judge(ticket) for ticket in unjudged]
-        self.store.cases.settle()
-        # While there is a backlog, every turn of a worker goes to judging.
-        room = min(EXPLANATIONS_AT_ONCE, JOBS_AT_ONCE - len(unjudged))
-        unexplained = self.store.unexplained.admit(room)
-        moved += [self._explain(ticket) for ticket in unexplained]
-        self.queue.sweep(
-            {_job_id(JUDGE, each) for each in unjudged}
-            | {_job_id(EXPLAIN, each) for each in unexplained}
-            | self._teacher.step()
-        )
+        workers = self.queue.recent_workers()
+        if models := {worker.model for worker in workers}:
+            self.store.cases.models.update(models)
+            self.store.cases.models.intersection_update(models)
+        limit = max(FEWEST_JOBS, JOBS_PER_LANE * sum(worker.lanes for worker in workers))
+        unjudged = self.store.backlog.admit(limit, MOST_BYTES)
+        moved = [self._judge(unjudged)]
+        # A worker explains one image at a time.
+        unexplained = self.store.unexplained.admit(max(1, len(workers)))
+        moved += map(self._explain, unexplained)
+        if chores:
+            judging = {_job_id(JUDGE, each) for each in unjudged}
+            self._do_chores(judging | {_job_id(EXPLAIN, each) for each in unexplained})
         return any(moved)
 
-    def _judge(self, ticket: Ticket) -> bool:
-        backlog, job_id = self.store.backlog, _job_id(JUDGE, ticket)
-        match self.queue.check(job_id, Result):
-            case NoResult.WAITING:
-                return False
-            case NoResult.MISSING:
-                if job := backlog.read(ticket):
-                    self.queue.submit(job_id, *job, self._teacher.edition(ticket.community_id))
-                return False
-            case Result() as result:
-                backlog.finish(
-                    ticket,
-                    result.outcome,
-                    evidence=result.evidence,
-                    features=result.features,
-                    fingerprint=result.fingerprint,
-                    model_version=result.model_version,
+    def _do_chores(self, wanted: set[str]) -> None:
+        start = time.monotonic()
+        self.store.cases.settle()
+        self.queue.sweep(wanted | self._teacher.step())
+        # They take longer when the backlog is long, and then get a tenth of the time at most.
+        self._chores_due = start + max(CHORE_SECONDS, min(10 * (time.monotonic() - start), 5))
+
+    def _judge(self, tickets: list[Ticket]) -> bool:
+        answers = self.queue.check_all([_job_id(JUDGE, each) for each in tickets], Result)
+        missing, retried, judged = [], [], {}
+        for ticket, answer in zip(tickets, answers, strict=True):
+            match answer:
+                case NoResult.MISSING:
+                    missing.append(ticket)
+                case Result(outcome=outcome, evidence=evidence, features=features):
+                    marks, version = answer.fingerprint, answer.model_version
+                    judged[ticket] = Judged(outcome, evidence, features, marks, version)
+                case NoResult.FAILED if ticket.failures + 1 < MAX_TRIES:
+                    log.warning("Case %s: a worker failed on an image.", ticket.case_id)
+                    self.store.backlog.count_failure(ticket)
+                    retried.append(ticket)
+                case NoResult.FAILED:
+                    log.warning("Case %s: setting an image aside.", ticket.case_id)
+                    reason = f"the worker failed on it {MAX_TRIES} times"
+                    judged[ticket] = Judged(NotScanned(reason=reason))
+        self._submit(missing)
+        if judged:
+            images = self.store.backlog.finish_all(judged)
+            metrics.IMAGES.labels("repost").inc(max(0, images - len(judged)))
+        for each in judged.values():
+            is_scanned = not isinstance(each.outcome, NotScanned)
+            metrics.IMAGES.labels("judged" if is_scanned else "not_scanned").inc()
+        self.queue.forget(*(_job_id(JUDGE, each) for each in (*judged, *retried)))
+        return bool(judged or retried)
+
+    def _submit(self, tickets: list[Ticket]) -> None:
+        for lot in self.store.backlog.read_all(tickets):
+            editions = self._teacher.editions({ticket.community_id for ticket in lot})
+            orders = [
+                Order(
+                    _job_id(JUDGE, ticket),
+                    JUDGE,
+                    original,
+                    (policy, editions[ticket.community_id]),
+                    alone=bool(ticket.failures),
                 )
-            case NoResult.FAILED if ticket.failures + 1 < MAX_TRIES:
-                log.warning("Case %s: a worker failed on an image. Trying again.", ticket.case_id)
-                backlog.count_failure(ticket)
-            case NoResult.FAILED:
-                log.warning("Case %s: giving up on an image.", ticket.case_id)
-                reason = f"the worker failed on it {MAX_TRIES} times"
-                backlog.finish(ticket, NotScanned(reason=reason))
-        self.queue.forget(job_id)
-        return True
+                for ticket, (original, policy) in lot.items()
+            ]
+            self.queue.submit_all(orders)
 
     def _explain(self, ticket: Ticket) -> bool:
         unexplained, job_id = self.store.unexplained, _job_id(EXPLAIN, ticket)

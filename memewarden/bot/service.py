@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import AbstractAsyncContextManager
+from contextlib import AbstractAsyncContextManager, suppress
 from functools import partial
 from itertools import count
 
@@ -30,7 +30,6 @@ from memewarden.workers.queue import JobQueue, connect
 
 log = logging.getLogger(__name__)
 
-IDLE_SECONDS = 0.1
 RETRY_SECONDS = 5
 PROBE_SECONDS = 2
 CAP_SECONDS = 60
@@ -56,17 +55,22 @@ async def serve(
     """Moderate, with any routines beside that, until cancelled or until no platform is left."""
     await _wait_for(backend_of(settings))
     # Never closed here: a thread that was still reading from it would wait out its timeout.
-    queue = JobQueue(connect(redis_url))
+    queue = JobQueue(connect(redis_url, must_answer=False))
     with open_configured(settings, sole=True) as store:
-        queue.warn_if_persistent()
+        with suppress(RedisError):
+            if queue.is_persistent():
+                log.warning(
+                    "This Redis writes to disk, so images can end up there unencrypted. "
+                    'Start it with --save "" --appendonly no.'
+                )
         if not settings.training_permitted:
             log.info(NOT_PERMITTED)
-        async with aiohttp.ClientSession() as session:
+        async with aiohttp.ClientSession() as session, Scheduler(store, queue) as scheduler:
             services = Services(settings, store, session, Explainer(store, queue))
             await race(
                 _moderate(services, queue),
                 *(routine(services) for routine in beside),
-                _in_thread(Scheduler(store, queue).step, IDLE_SECONDS),
+                repeat(scheduler.turn, 0),
                 _in_thread(partial(expire, store, settings), EXPIRY_SECONDS),
                 _in_thread(partial(cap_evidence, store, settings), CAP_SECONDS),
             )
@@ -109,7 +113,7 @@ async def _run_platform(connector: Connector, services: Services, queue: JobQueu
         try:
             await race(
                 adapter.listen(),
-                repeat(dispatcher.step, IDLE_SECONDS),
+                repeat(dispatcher.turn, 0),
             )
         except asyncio.CancelledError:
             # Nothing new begins now, and the platform's client is still open.

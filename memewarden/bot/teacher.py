@@ -1,12 +1,14 @@
 """Move training jobs through the queue, one at a time."""
 
 import logging
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import partial
 
 from redis import RedisError
 
 from memewarden.config.presets import DEFAULT_PRESET
+from memewarden.errors import StoreUnavailable
 from memewarden.moderation.learning import Edition, Learnt, Report
 from memewarden.moderation.policy import preset
 from memewarden.store import Store
@@ -27,11 +29,15 @@ class Teacher:
 
     def edition(self, community_id: int) -> Edition:
         """Return what is live in a community, having put in Redis the heads that it names."""
+        return self.editions({community_id})[community_id]
+
+    def editions(self, community_ids: Collection[int]) -> dict[int, Edition]:
+        """Do that for several communities at once."""
         versions = self.store.versions
-        edition = versions.edition(community_id)
-        if shared := edition.shared:
+        editions = versions.editions(community_ids)
+        for shared in {edition.shared for edition in editions.values() if edition.shared}:
             self.queue.offer_heads(shared.digest, partial(versions.weights, shared.number))
-        return edition
+        return editions
 
     def step(self) -> set[str]:
         """Look at the oldest request once, and return the ids of the jobs that are still wanted."""
@@ -44,7 +50,7 @@ class Teacher:
             case NoResult.MISSING:
                 try:
                     return self._submit(request, job_id)
-                except RedisError:
+                except (RedisError, StoreUnavailable):
                     raise
                 except Exception:  # Trying again at every step would hold up judging.
                     log.exception("A training job could not be prepared.")

@@ -65,7 +65,7 @@ def worker() -> None:
     from memewarden.workers.queue import connect
 
     settings = settings_for()
-    connection = connect(_shared_redis(settings))
+    connection = connect(_shared_redis(settings), patience=10)
 
     from memewarden.models.judge import Judge
     from memewarden.workers.worker import work

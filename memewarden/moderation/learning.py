@@ -50,6 +50,12 @@ class Edition(_Frozen):
     number: int | None = None
     adaptation: Adaptation | None = None
 
+    def version(self, model: str) -> str:
+        """Name what a worker with this model judges with, less what was learnt from another."""
+        shared = self.shared.number if self.shared and self.shared.base == model else None
+        is_adapted = self.adaptation and self.adaptation.base == version_name(model, shared)
+        return version_name(model, shared, self.number if is_adapted else None)
+
 
 AS_SHIPPED = Edition()
 
@@ -133,6 +139,11 @@ def version_name(model: str, shared: int | None = None, own: int | None = None) 
 def base_of(version: str) -> str:
     """The name of a version without a community's adaptation."""
     return version.partition("/")[0]
+
+
+def model_of(version: str) -> str:
+    """The name of a version without anything that was learnt from rulings."""
+    return base_of(version).partition("+")[0]
 
 
 def _change(count: int) -> str:

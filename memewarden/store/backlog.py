@@ -1,89 +1,90 @@
-"""The images that wait for a worker, to be judged or explained, and whose turn it is."""
+"""The images that wait for a worker, to be judged or explained."""
 
-from abc import ABC, abstractmethod
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, TypeVar
+from datetime import datetime
+from functools import cache, partial
 
-from sqlalchemy import func, select
-from sqlalchemy.orm import Session
+from sqlalchemy import bindparam, func, literal, select
+from sqlalchemy.orm import Session, joinedload
 
 from memewarden.moderation.assessment import Assessment, Outcome, Precedent
 from memewarden.moderation.explanation import Explanation
 from memewarden.moderation.fingerprint import Fingerprint
 from memewarden.moderation.policy import Policy
 from memewarden.moderation.post import Post
-from memewarden.store.cipher import Cipher
 from memewarden.store.communities import load_community
-from memewarden.store.database import Sessions
+from memewarden.store.lines import Line, Statements, Ticket
 from memewarden.store.precedents import seal_fingerprint
 from memewarden.store.records import OUTCOME, read_outcome, read_post
 from memewarden.store.requests import note_model
-from memewarden.store.schema import BacklogRow, CommunityRow, UnexplainedRow, now
+from memewarden.store.schema import BacklogRow, CaseRow, ImageRow, UnexplainedRow, now
+from memewarden.store.settling import is_ready, settle
 from memewarden.store.steps import touch
 
-R = TypeVar("R", BacklogRow, UnexplainedRow)
+# The originals that are read in one transaction, unless one alone is larger.
+BYTES_AT_ONCE = 8 * 2**20
+
+_IDS = bindparam("ids", expanding=True)
+_ORIGINALS = select(BacklogRow.image_id, BacklogRow.original).where(BacklogRow.image_id.in_(_IDS))
+_CASES = select(CaseRow).where(CaseRow.id.in_(_IDS)).options(joinedload(CaseRow.images))
+_BEHIND = (
+    select(UnexplainedRow.community_id)
+    .distinct()
+    .where(
+        select(BacklogRow.image_id)
+        .where(~BacklogRow.admitted, BacklogRow.community_id == UnexplainedRow.community_id)
+        .exists()
+    )
+)
 
 
 @dataclass(frozen=True)
-class Ticket:
-    """An image that has been admitted to the queue, and how often it has failed there."""
+class Judged:
+    """What a worker made of an image. One that was given up on has no model's version."""
 
-    image_id: int
-    case_id: str
-    failures: int
-    community_id: int
+    outcome: Outcome
+    evidence: bytes | None = None
+    features: bytes | None = None
+    fingerprint: Fingerprint | None = None
+    model_version: str | None = None
 
 
 @dataclass(frozen=True)
-class _Line(ABC, Generic[R]):
-    """A table of waiting images. Any of them can be erased while a worker has it."""
+class Waiting:
+    """How many of a community's images wait to be judged, and since when the oldest has."""
 
-    table: ClassVar[type[Any]]
-
-    sessions: Sessions
-    cipher: Cipher
-
-    def admit(self, limit: int) -> list[Ticket]:
-        """Admit images until `limit` are in, and return all that are in."""
-        with self.sessions.begin() as session:
-            admitted = select(self.table).filter_by(admitted=True).order_by("image_id")
-            rows: list[R] = list(session.scalars(admitted))
-            while len(rows) < limit and (row := self._next(session)):
-                row.admitted = True
-                rows.append(row)
-            return [
-                Ticket(row.image_id, row.image.case_id, row.failures, row.community_id)
-                for row in rows
-            ]
-
-    def count_failure(self, ticket: Ticket) -> None:
-        """Note that one more job for this image has failed."""
-        with self.sessions.begin() as session:
-            if row := self._row(session, ticket):
-                row.failures += 1
-
-    @abstractmethod
-    def _next(self, session: Session) -> R | None:
-        """Return the image whose turn it is."""
-
-    def _row(self, session: Session, ticket: Ticket) -> R | None:
-        # SQLite gives a deleted image's id to the next one.
-        row: R | None = session.get(self.table, ticket.image_id)
-        return row if row and row.image.case_id == ticket.case_id else None
+    count: int
+    since: datetime
 
 
-class Backlog(_Line[BacklogRow]):
+class Backlog(Line):
     """Every image that has no outcome yet."""
 
-    table = BacklogRow
+    sql = Statements(BacklogRow, func.length(BacklogRow.original))
+
+    def admit(self, limit: int, most_bytes: float = math.inf) -> list[Ticket]:
+        """Admit images until `limit` are in, or their bytes fill up, and return all that are in."""
+        with self.sessions.begin() as session:
+            old, new = self._admit(session.connection(), limit, most_bytes)
+            self._note_turns(session.connection(), new)
+            return old + new
 
     def read(self, ticket: Ticket) -> tuple[bytes, Policy] | None:
         """Return the original, and its community's policy."""
-        with self.sessions.begin() as session:
-            if not (row := self._row(session, ticket)):
-                return None
-            policy = load_community(session, row.community_id).policy
-            return self.cipher.unseal(row.original), policy
+        return next((job for lot in self.read_all([ticket]) for job in lot.values()), None)
+
+    def read_all(self, tickets: Sequence[Ticket]) -> Iterator[dict[Ticket, tuple[bytes, Policy]]]:
+        """Read several, in lots that are small enough to hold in memory."""
+        lot: list[Ticket] = []
+        for ticket in tickets:
+            if lot and sum(each.size for each in lot) + ticket.size > BYTES_AT_ONCE:
+                yield self._read(lot)
+                lot = []
+            lot.append(ticket)
+        if lot:
+            yield self._read(lot)
 
     def finish(
         self,
@@ -95,71 +96,123 @@ class Backlog(_Line[BacklogRow]):
         fingerprint: Fingerprint | None = None,
         model_version: str | None = None,
     ) -> None:
-        """Record an image's outcome, and delete its original."""
+        """Finish one image."""
+        self.finish_all({ticket: Judged(outcome, evidence, features, fingerprint, model_version)})
+
+    def finish_all(self, results: Mapping[Ticket, Judged]) -> int:
+        """Record outcomes, delete the originals, and decide the cases that wait for no more.
+
+        Returns the number of images, copies included.
+        """
+        by_file = {ticket.file: judged for ticket, judged in results.items()}
+
+        def record(session: Session, lot: list[Ticket]) -> None:
+            rows = session.scalars(_CASES, {"ids": [each.case_id for each in lot]}).unique()
+            cases = sorted(rows, key=lambda case: case.created_at)
+            images = {image.id: image for case in cases for image in case.images}
+            unadapted = set()
+            # The picture of an image that is allowed is dropped before it is ever written.
+            with session.no_autoflush:
+                for ticket in lot:
+                    judged = by_file[ticket.file]
+                    self._record(images[ticket.image_id], judged)
+                    found = judged.outcome
+                    if isinstance(found, Assessment) and found.unadapted is None:
+                        unadapted.add((ticket.community_id, judged.model_version))
+                for community_id, version in unadapted:
+                    if version:
+                        note_model(session, community_id, version)
+                community = cache(partial(load_community, session))
+                for case in filter(is_ready, cases):
+                    settle(session, self.cipher, case, community(case.community_id))
+
+        return self._leave(list(results), record)
+
+    def waiting(self) -> dict[int, Waiting]:
+        """Return what waits in each community that has anything waiting, by its id."""
+        oldest = func.min(BacklogRow.image_id).label("image_id")
+        lines = select(oldest, func.count().label("images")).group_by(BacklogRow.community_id)
+        heads = lines.subquery()
+        figures = select(BacklogRow.community_id, heads.c.images, BacklogRow.queued_at)
         with self.sessions.begin() as session:
-            if row := self._row(session, ticket):
-                image = row.image
-                image.outcome = self.cipher.seal(OUTCOME.dump_json(outcome))
-                # An image that is settled already was ruled on while it waited.
-                if not image.settled:
-                    image.evidence = self.cipher.seal_if_any(evidence)
-                    image.fingerprint = seal_fingerprint(self.cipher, fingerprint)
-                image.features = self.cipher.seal_if_any(features)
-                image.model_version, image.judged_at = model_version, now()
-                if model_version and isinstance(outcome, Assessment) and outcome.unadapted is None:
-                    note_model(session, row.community_id, model_version)
-                session.delete(row)
+            rows = session.execute(figures.join(heads, heads.c.image_id == BacklogRow.image_id))
+            return {community: Waiting(count, since or now()) for community, count, since in rows}
 
-    def _next(self, session: Session) -> BacklogRow | None:
-        """Return the oldest image of the community whose last turn was longest ago."""
-        waiting = select(BacklogRow).filter_by(admitted=False)
-        has_waiting = waiting.filter_by(community_id=CommunityRow.id).exists()
-        in_turn = select(CommunityRow).order_by(CommunityRow.last_turn, CommunityRow.id)
-        community = session.scalar(in_turn.where(has_waiting).limit(1))
-        if community is None:
-            return None
-        community.last_turn = session.scalars(select(func.max(CommunityRow.last_turn))).one() + 1
-        oldest = waiting.filter_by(community_id=community.id).order_by(BacklogRow.image_id)
-        return session.scalars(oldest.limit(1)).one()
+    def depth(self) -> tuple[int, datetime | None]:
+        """Return how many images wait in all, and since when the oldest has."""
+        lines = self.waiting().values()
+        return sum(each.count for each in lines), min((each.since for each in lines), default=None)
+
+    def _read(self, lot: list[Ticket]) -> dict[Ticket, tuple[bytes, Policy]]:
+        with self.sessions.begin() as session:
+            database, community = session.connection(), cache(partial(load_community, session))
+            tickets = {each.image_id: each for each in self._standing(database, lot)}
+            originals = dict(database.execute(_ORIGINALS, {"ids": list(tickets)}).all())
+            return {
+                ticket: (
+                    self.cipher.unseal(originals.pop(key)),
+                    community(ticket.community_id).policy,
+                )
+                for key, ticket in tickets.items()
+            }
+
+    def _record(self, image: ImageRow, judged: Judged) -> None:
+        image.outcome = self.cipher.seal(OUTCOME.dump_json(judged.outcome))
+        # An image that is settled already was ruled on while it waited.
+        if not image.settled:
+            image.evidence = self.cipher.seal_if_any(judged.evidence)
+            image.fingerprint = seal_fingerprint(self.cipher, judged.fingerprint)
+        image.features = self.cipher.seal_if_any(judged.features)
+        image.model_version, image.judged_at = judged.model_version, now()
 
 
-class Unexplained(_Line[UnexplainedRow]):
+class Unexplained(Line):
     """Every image that drew an action and has no keywords yet."""
 
-    table = UnexplainedRow
+    sql = Statements(UnexplainedRow, literal(0))
+
+    def admit(self, limit: int) -> list[Ticket]:
+        """Admit images until `limit` are in, and return all that are in.
+
+        A community whose images still wait for their turn to be judged gets none.
+        """
+        with self.sessions.begin() as session:
+            database = session.connection()
+            old, new = self._admit(database, limit, math.inf, database.scalars(_BEHIND).all())
+            self._note_turns(database, new)
+            return old + new
 
     def read(
         self, ticket: Ticket
     ) -> tuple[bytes, bytes | None, Policy, Post, Precedent | None] | None:
         """Return the evidence, its features, its community's policy, its post and its precedent."""
         with self.sessions.begin() as session:
-            row = self._row(session, ticket)
-            if not (row and row.image.evidence):
+            if not self._standing(session.connection(), [ticket]):
                 return None
-            found = read_outcome(self.cipher, row.image)
+            image = session.get_one(ImageRow, ticket.image_id)
+            if not image.evidence:
+                return None
+            found = read_outcome(self.cipher, image)
             return (
-                self.cipher.unseal(row.image.evidence),
-                self.cipher.unseal_if_any(row.image.features),
-                load_community(session, row.community_id).policy,
-                read_post(self.cipher, row.image.case),
+                self.cipher.unseal(image.evidence),
+                self.cipher.unseal_if_any(image.features),
+                load_community(session, ticket.community_id).policy,
+                read_post(self.cipher, image.case),
                 found.precedent if isinstance(found, Assessment) else None,
             )
 
     def finish(
         self, ticket: Ticket, explanation: Explanation | None = None, boxed: bytes | None = None
     ) -> None:
-        """Record an image's explanation, or that it will have none."""
-        with self.sessions.begin() as session:
-            if row := self._row(session, ticket):
-                if explanation:
-                    row.image.explanation = self.cipher.seal(explanation.model_dump_json().encode())
-                    row.image.boxed = self.cipher.seal_if_any(boxed)
-                touch(row.image.case)
-                session.delete(row)
+        """Record the explanation of an image and its copies, or that they will have none."""
 
-    def _next(self, session: Session) -> UnexplainedRow | None:
-        """Return the oldest image of the community with the fewest, so that a raid waits alone."""
-        oldest = func.min(UnexplainedRow.image_id)
-        waiting = select(oldest).filter_by(admitted=False).group_by(UnexplainedRow.community_id)
-        image_id = session.scalar(waiting.order_by(func.count(), oldest).limit(1))
-        return session.get(UnexplainedRow, image_id) if image_id else None
+        def record(session: Session, lot: list[Ticket]) -> None:
+            for each in lot:
+                image = session.get_one(ImageRow, each.image_id)
+                if explanation:
+                    image.explanation = self.cipher.seal(explanation.model_dump_json().encode())
+                    # The cap on evidence may have taken its picture meanwhile.
+                    image.boxed = image.evidence and self.cipher.seal_if_any(boxed)
+                touch(image.case)
+
+        self._leave([ticket], record)

@@ -2,39 +2,47 @@
 
 import hashlib
 import secrets
-from collections.abc import Sequence
-from dataclasses import dataclass
-from datetime import timedelta
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cache, partial
 
-from sqlalchemy import delete, select
+from sqlalchemy import bindparam, delete, select, update
 from sqlalchemy.orm import Session, selectinload
 
-from memewarden.moderation.assessment import Assessment, NotScanned
-from memewarden.moderation.case import Case, FollowUp, StepState
+from memewarden.moderation.assessment import NotScanned
+from memewarden.moderation.case import Case
 from memewarden.moderation.community import Community
-from memewarden.moderation.decision import decide
 from memewarden.moderation.post import Post
 from memewarden.moderation.review import Resolution
 from memewarden.moderation.trial import PastPost
 from memewarden.store.cipher import Cipher
+from memewarden.store.communities import find_community, load_community
 from memewarden.store.database import Sessions
 from memewarden.store.records import OUTCOME, read_case, read_outcome, read_post
-from memewarden.store.schema import ActionRow, BacklogRow, CaseRow, CommunityRow, ImageRow, now
-from memewarden.store.settling import settle
+from memewarden.store.reposts import reuse
+from memewarden.store.schema import BacklogRow, CaseRow, CommunityRow, ImageRow, now
+from memewarden.store.settling import is_ready, settle
+from memewarden.store.watching import IMAGE_WAITS
 
-# Emoji and raids repeat one file. Short, so that a new model soon has its say.
-REUSE_FOR = timedelta(hours=1)
-_REUSED = (
-    "outcome",
-    "evidence",
-    "features",
-    "fingerprint",
-    "explanation",
-    "boxed",
-    "model_version",
-    "judged_at",
+# Built once, since every post runs them.
+_OF_POST = select(CaseRow.id).where(
+    CaseRow.community_id == bindparam("community"), CaseRow.post_id == bindparam("post")
 )
-_WITHDRAWAL = (FollowUp.RELEASE, FollowUp.ACQUIT)
+_KNOWN = select(ImageRow.external_id).where(ImageRow.case_id == _OF_POST.scalar_subquery())
+_COUNT_POSTS = (
+    update(CommunityRow)
+    .where(CommunityRow.id == bindparam("community"))
+    .values(posts_scanned=CommunityRow.posts_scanned + bindparam("posts"))
+)
+_UNDECIDED = select(CaseRow.id).filter_by(state="open")
+_EDITED = select(ImageRow.case_id).filter_by(settled=False)
+_JUDGED = (
+    select(CaseRow)
+    .where(CaseRow.id.in_(_UNDECIDED.union(_EDITED)))
+    .where(~CaseRow.images.any(ImageRow.outcome.is_(None)))
+    .order_by(CaseRow.created_at)
+)
 
 
 @dataclass(frozen=True)
@@ -47,17 +55,47 @@ class NewImage:
 
 
 @dataclass(frozen=True)
+class NewPost:
+    """A post to be saved. One that is reported is flagged whatever its score."""
+
+    community: Community
+    post: Post
+    images: Sequence[NewImage]
+    reported_by: str | None = None
+
+
+@dataclass(frozen=True)
+class Opened:
+    """A post's case, and how many of its new images needed no worker."""
+
+    case_id: str
+    reposts: int
+    unscanned: int
+
+
+@dataclass(frozen=True)
 class Cases:
     """Every case that has not expired."""
 
     sessions: Sessions
     cipher: Cipher
+    # The models that the workers hold, once known. A repost takes over no other's outcome.
+    models: set[str] = field(default_factory=set)
 
     def known_images(self, community: Community, post_id: str) -> set[str]:
         """Return the platform's ids of the images that a post's case has already."""
-        ids = select(ImageRow.external_id).join(CaseRow)
         with self.sessions.begin() as session:
-            return set(session.scalars(ids.filter_by(community_id=community.id, post_id=post_id)))
+            return _known_images(session, community, post_id)
+
+    def look_up(self, posts: Sequence[Post]) -> list[tuple[Community | None, set[str]]]:
+        """Return each post's community, if that is set up, and the images that are known."""
+        with self.sessions.begin() as session:
+            find = cache(partial(find_community, session))
+            homes = [find(post.platform, post.community) for post in posts]
+            return [
+                (home, _known_images(session, home, post.id) if home else set())
+                for home, post in zip(homes, posts, strict=True)
+            ]
 
     def open(
         self,
@@ -67,41 +105,36 @@ class Cases:
         *,
         reported_by: str | None = None,
     ) -> str:
-        """Save a post as one case, put its new images in the backlog, and return the case's id.
+        """Save one post, and return its case's id."""
+        return self.open_all([NewPost(community, post, images, reported_by)])[0].case_id
 
-        A reported post is flagged whatever its score, and is judged afresh if it had passed.
+    def open_all(self, posts: Sequence[NewPost]) -> list[Opened]:
+        """Save each post as one case. New files go in the backlog, and the rest is decided now.
+
+        A reported post is judged afresh if it had passed.
         """
-        keys = {"community_id": community.id, "post_id": post.id}
-        with self.sessions.begin() as session:
-            if reported_by:
-                session.execute(delete(CaseRow).filter_by(**keys, number=None))
-            case = session.scalar(select(CaseRow).filter_by(**keys))
-            if case is None:
-                # A random id is never reused as a job id or a nonce, even by a new database.
-                case = CaseRow(id=secrets.token_hex(10), author_id=post.author, **keys)
-                case.post = self.cipher.seal(post.model_dump_json().encode())
-                case.late, case.reported_by = False, reported_by
-                session.add(case)
-                session.get_one(CommunityRow, community.id).posts_scanned += 1
-            for image in images:
-                if all(row.external_id != image.external_id for row in case.images):
-                    self._add_image(session, community, post, case, image)
-            return case.id
+        opened, seen, counts = [], set(), Counter[int]()
+        with self.sessions.begin() as session, session.no_autoflush:
+            in_force = cache(partial(load_community, session))
+            for new in posts:
+                if (key := (new.community.id, new.post.id)) in seen:
+                    session.flush()
+                seen.add(key)
+                case = self._existing_case(session, new)
+                if case is None:
+                    session.add(case := self._new_case(new))
+                    counts[new.community.id] += 1
+                opened.append(self._add_images(session, case, new, in_force))
+            if counts:
+                rows = [{"community": each, "posts": count} for each, count in counts.items()]
+                session.connection().execute(_COUNT_POSTS, rows)
+        return opened
 
     def settle(self) -> None:
-        """Decide the cases that have new images, once all of those are judged."""
-        undecided = select(CaseRow.id).filter_by(state="open")
-        edited = select(ImageRow.case_id).filter_by(settled=False)
-        unjudged = CaseRow.images.any(ImageRow.outcome.is_(None))
-        # A new verdict can replace a case's steps, so a withdrawal is carried out first.
-        withdrawing = CaseRow.actions.any(
-            ActionRow.action.in_(_WITHDRAWAL) & (ActionRow.state == StepState.PENDING)
-        )
-        new = CaseRow.id.in_(undecided.union(edited))
-        ready = select(CaseRow).where(new, ~unjudged, ~withdrawing)
+        """Decide the cases that became ready with no image's help, as after a withdrawal."""
         with self.sessions.begin() as session:
-            for case in session.scalars(ready.order_by(CaseRow.created_at)).all():
-                settle(session, self.cipher, case)
+            for case in filter(is_ready, session.scalars(_JUDGED).all()):
+                settle(session, self.cipher, case, load_community(session, case.community_id))
 
     def get(self, case_id: str) -> Case | None:
         """Return a case, unless it is undecided or gone."""
@@ -130,39 +163,55 @@ class Cases:
                 for case in session.scalars(newest.options(selectinload(CaseRow.images)))
             ]
 
-    def _add_image(
-        self, session: Session, community: Community, post: Post, case: CaseRow, image: NewImage
-    ) -> None:
-        name = self.cipher.seal(image.name.encode())
-        row = ImageRow(position=len(case.images), external_id=image.external_id, name=name)
-        case.images.append(row)
-        case.late |= post.late
-        if isinstance(image.content, NotScanned):
-            row.outcome = self.cipher.seal(OUTCOME.dump_json(image.content))
-            return
-        row.digest = hashlib.sha256(image.content).hexdigest()
-        twin = _judged_twin(session, community, row.digest)
-        # A twin that was allowed has no picture left to show.
-        if twin and (twin.evidence or not self._would_act(community, post, case, twin)):
-            for column in _REUSED:
-                setattr(row, column, getattr(twin, column))
-        else:
-            original = self.cipher.seal(image.content)
-            session.add(BacklogRow(image=row, community_id=community.id, original=original))
+    def _existing_case(self, session: Session, new: NewPost) -> CaseRow | None:
+        if new.reported_by:
+            keys = {"community_id": new.community.id, "post_id": new.post.id}
+            session.execute(delete(CaseRow).filter_by(**keys, number=None))
+        asked = {"community": new.community.id, "post": new.post.id}
+        case_id = session.connection().scalar(_OF_POST, asked)
+        return session.get_one(CaseRow, case_id) if case_id else None
 
-    def _would_act(self, community: Community, post: Post, case: CaseRow, image: ImageRow) -> bool:
-        found = read_outcome(self.cipher, image)
-        # Without its fingerprint, the ruling that allowed it could not be found again.
-        was_excused = isinstance(found, Assessment) and found.precedent
-        return bool(
-            case.reported_by or was_excused or decide(community.policy, found, post).actions
+    def _new_case(self, new: NewPost) -> CaseRow:
+        return CaseRow(
+            # A random id is never reused as a job id or a nonce, even by a new database.
+            id=secrets.token_hex(10),
+            community_id=new.community.id,
+            post_id=new.post.id,
+            author_id=new.post.author,
+            post=self.cipher.seal(new.post.model_dump_json().encode()),
+            state="open",
+            created_at=now(),
+            late=False,
+            reported_by=new.reported_by,
         )
 
+    def _add_images(
+        self, session: Session, case: CaseRow, new: NewPost, in_force: Callable[[int], Community]
+    ) -> Opened:
+        reposts = unscanned = 0
+        for image in new.images:
+            if any(row.external_id == image.external_id for row in case.images):
+                continue
+            name = self.cipher.seal(image.name.encode())
+            row = ImageRow(position=len(case.images), external_id=image.external_id, name=name)
+            case.images.append(row)
+            case.late |= new.post.late
+            if isinstance(image.content, NotScanned):
+                row.outcome = self.cipher.seal(OUTCOME.dump_json(image.content))
+                unscanned += 1
+                continue
+            row.digest = hashlib.sha256(image.content).hexdigest()
+            if reuse(session, self.cipher, row, in_force, self.models):
+                reposts += 1
+                continue
+            waiting = BacklogRow(image=row, community_id=case.community_id, digest=row.digest)
+            waiting.original = self.cipher.seal(image.content)
+            session.add(waiting)
+            IMAGE_WAITS.announce(session)
+        if is_ready(case):
+            settle(session, self.cipher, case, in_force(case.community_id))
+        return Opened(case.id, reposts, unscanned)
 
-def _judged_twin(session: Session, community: Community, digest: str) -> ImageRow | None:
-    same = select(ImageRow).filter_by(digest=digest, purged=False)
-    since = now() - REUSE_FOR
-    since = max(since, session.get_one(CommunityRow, community.id).learnt_at or since)
-    fresh = same.where(ImageRow.judged_at > since, ImageRow.model_version.is_not(None))
-    here = fresh.join(CaseRow).filter_by(community_id=community.id)
-    return session.scalar(here.order_by(ImageRow.id.desc()).limit(1))
+
+def _known_images(session: Session, community: Community, post_id: str) -> set[str]:
+    return set(session.connection().scalars(_KNOWN, {"community": community.id, "post": post_id}))

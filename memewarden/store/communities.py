@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 
-from sqlalchemy import delete, func, select, update
-from sqlalchemy.orm import Session
+from sqlalchemy import Row, bindparam, delete, func, select, update
+from sqlalchemy.orm import Session, aliased
 
 from memewarden.config.presets import DEFAULT_PRESET, preset_text
 from memewarden.errors import Refused
@@ -25,6 +25,21 @@ from memewarden.store.schema import (
 from memewarden.store.steps import removals_this_hour, touch
 
 CHANGED_MEANWHILE = "Someone changed the policy while you were editing it."
+
+# Built once, since every post asks.
+_OLDER = aliased(PolicyRow)
+_NEWEST = select(func.max(_OLDER.id)).where(_OLDER.community_id == CommunityRow.id)
+_SET_UP = (
+    select(CommunityRow.id, CommunityRow.review_channel, CommunityRow.options)
+    .add_columns(CommunityRow.platform, CommunityRow.external_id)
+    .add_columns(PolicyRow.id.label("policy_id"), PolicyRow.preset, PolicyRow.source)
+    .join(PolicyRow, PolicyRow.id == _NEWEST.scalar_subquery())
+    .where(CommunityRow.review_channel.is_not(None))
+)
+_BY_ID = _SET_UP.where(CommunityRow.id == bindparam("id"))
+_BY_NAME = _SET_UP.where(
+    CommunityRow.platform == bindparam("platform"), CommunityRow.external_id == bindparam("name")
+)
 
 
 @dataclass(frozen=True)
@@ -150,8 +165,7 @@ class Communities:
     def get(self, platform: str, external_id: str) -> Community | None:
         """Return a community, if it has been set up."""
         with self.sessions.begin() as session:
-            row = _find(session, platform, external_id)
-            return load_community(session, row.id) if row and row.review_channel else None
+            return find_community(session, platform, external_id)
 
     def by_id(self, community_id: int) -> Community:
         """Return a community that is known to be set up."""
@@ -205,20 +219,26 @@ class Communities:
 
 def load_community(session: Session, community_id: int) -> Community:
     """Read a community that has been set up, with its newest policy."""
-    row = session.get_one(CommunityRow, community_id)
-    versions = select(PolicyRow).filter_by(community_id=row.id).order_by(PolicyRow.id.desc())
-    newest = session.scalars(versions.limit(1)).one()
-    assert row.review_channel is not None
+    return _read(session.execute(_BY_ID, {"id": community_id}).one())
+
+
+def find_community(session: Session, platform: str, external_id: str) -> Community | None:
+    """Read a community by the platform's id for it, if it has been set up."""
+    row = session.execute(_BY_NAME, {"platform": platform, "name": external_id}).first()
+    return _read(row) if row else None
+
+
+def _read(row: Row) -> Community:
     options = Options.model_validate(row.options)
-    policy, names = _parse(_text(newest)), (row.platform, row.external_id)
-    return Community(row.id, row.review_channel, newest.id, policy, options, *names)
+    policy, names = _parse(_text(row)), (row.platform, row.external_id)
+    return Community(row.id, row.review_channel, row.policy_id, policy, options, *names)
 
 
 _parse = lru_cache(maxsize=1024)(parse_policy)
 _preset_text = lru_cache(preset_text)
 
 
-def _text(row: PolicyRow) -> bytes:
+def _text(row: PolicyRow | Row) -> bytes:
     # A preset is stored by name, so that its thresholds follow the model of each release.
     return _preset_text(row.preset) if row.preset is not None else row.source or b""
 

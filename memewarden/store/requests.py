@@ -1,14 +1,21 @@
 """When a community is to be trained again. Each call is part of a transaction."""
 
-from sqlalchemy import delete, func, select
+from sqlalchemy import bindparam, delete, func, select
 from sqlalchemy.orm import Session
 
 from memewarden.moderation.learning import FEWEST_RULINGS, base_of
-from memewarden.store.schema import CommunityRow, RulingRow, now
+from memewarden.store.schema import CommunityRow, RulingRow, VersionRow, now
 from memewarden.store.versions import latest_version, live_version, withdraw_versions
 
 # Training is due when the rulings have grown by this share, or by this many.
 GROWTH, MOST_NEW_RULINGS = 0.2, 100
+
+_LAST_BASE = (
+    select(VersionRow.base)
+    .where(VersionRow.community_id == bindparam("owner"))
+    .order_by(VersionRow.id.desc())
+    .limit(1)
+)
 
 
 def request_training(community: CommunityRow, *, asked: bool = False) -> None:
@@ -31,8 +38,8 @@ def note_ruling(session: Session, community: CommunityRow) -> None:
 
 def note_model(session: Session, community_id: int, version: str) -> None:
     """Train again, once, if the model that a community had adapted has been replaced."""
-    last = latest_version(session, community_id)
-    if last and last.base not in ("", base_of(version)) and live_version(session, community_id):
+    base = session.connection().scalar(_LAST_BASE, {"owner": community_id})
+    if base and base != base_of(version) and live_version(session, community_id):
         community = session.get_one(CommunityRow, community_id)
         if not community.train_as_of:
             request_training(community)

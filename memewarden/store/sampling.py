@@ -22,6 +22,7 @@ def wants_second_opinion(
     allowance = community.policy.learning.second_opinions_per_day
     if not (allowance and isinstance(outcome, Assessment) and not post.late):
         return False
+    session.flush()  # Cases are decided in batches, and those just before this one count.
     today = (
         select(func.count())
         .select_from(CaseRow)

@@ -4,6 +4,7 @@ from sqlalchemy.orm import Session
 
 from memewarden.moderation.assessment import Assessment
 from memewarden.moderation.case import FollowUp, StepState
+from memewarden.moderation.community import Community
 from memewarden.moderation.decision import (
     REPORTED_RULE,
     SECOND_OPINION_RULE,
@@ -13,7 +14,6 @@ from memewarden.moderation.decision import (
 )
 from memewarden.moderation.policy import Action
 from memewarden.store.cipher import Cipher
-from memewarden.store.communities import load_community
 from memewarden.store.precedents import find_precedent, read_fingerprint
 from memewarden.store.records import OUTCOME, read_outcome, read_post
 from memewarden.store.sampling import wants_second_opinion
@@ -28,11 +28,26 @@ from memewarden.store.steps import (
     step_of,
     touch,
 )
+from memewarden.store.watching import IMAGE_WAITS
+
+WITHDRAWAL = (FollowUp.RELEASE, FollowUp.ACQUIT)
 
 
-def settle(session: Session, cipher: Cipher, case: CaseRow) -> None:
+def is_ready(case: CaseRow) -> bool:
+    """Whether a case has something to decide, and all of its images are judged.
+
+    A new verdict can replace a case's steps, so a withdrawal is carried out first.
+    """
+    if any(image.outcome is None for image in case.images):
+        return False
+    if case.revision and any(state_of(case, task) == StepState.PENDING for task in WITHDRAWAL):
+        return False
+    return case.state == "open" or not all(image.settled for image in case.images)
+
+
+def settle(session: Session, cipher: Cipher, case: CaseRow, community: Community) -> None:
     """Let the gravest image decide. One added by an edit can only make a case graver."""
-    community, post = load_community(session, case.community_id), read_post(cipher, case)
+    post = read_post(cipher, case)
     policy, is_first = community.policy, case.deciding_position is None
     fresh = [image for image in case.images if not image.settled]
     for image in fresh:
@@ -75,12 +90,14 @@ def _recall(session: Session, cipher: Cipher, image: ImageRow) -> None:
     if isinstance(found := read_outcome(cipher, image), Assessment):
         owner, marks = image.case.community_id, read_fingerprint(cipher, image.fingerprint)
         precedent = find_precedent(session, cipher, owner, image.digest, marks, found)
-        if precedent != found.precedent:
+        # A repost of what a likeness excused has no picture, nor the means to find that again.
+        if precedent != found.precedent and (precedent or image.evidence):
             recalled = found.model_copy(update={"precedent": precedent})
             image.outcome = cipher.seal(OUTCOME.dump_json(recalled))
 
 
 def _order(session: Session, case: CaseRow, decision: Decision) -> None:
+    session.flush()
     if case.resolution or step_of(case, FollowUp.ACQUIT):
         # The ruling was on other images, and nobody would notice a change to its card.
         retire_card(session, case, "has a new card, because its post was edited")
@@ -104,4 +121,6 @@ def _order(session: Session, case: CaseRow, decision: Decision) -> None:
 
 def _ask_for_keywords(session: Session, image: ImageRow) -> None:
     if image.evidence and not image.explanation:
-        session.add(UnexplainedRow(image=image, community_id=image.case.community_id))
+        owner = image.case.community_id
+        session.add(UnexplainedRow(image=image, community_id=owner, digest=image.digest))
+        IMAGE_WAITS.announce(session)

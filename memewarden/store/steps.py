@@ -4,11 +4,12 @@ from collections.abc import Container
 from datetime import timedelta
 
 from sqlalchemy import exists, select
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, object_session
 
 from memewarden.moderation.case import FollowUp, StepState, Task
 from memewarden.moderation.policy import Action
 from memewarden.store.schema import ActionRow, CaseRow, RetiredCardRow, now
+from memewarden.store.watching import CASE_IS_DUE
 
 CAPPED = (Action.REMOVE, Action.TIMEOUT)
 IN_SHADOW = "the policy is in shadow mode"
@@ -42,6 +43,8 @@ def touch(case: CaseRow) -> None:
     case.revision += 1
     if case.state != "open":
         case.state, case.due_at = "acting", now()
+        if session := object_session(case):
+            CASE_IS_DUE.announce(session)
 
 
 def order(case: CaseRow, task: Task, *, automatic: bool = False) -> None:

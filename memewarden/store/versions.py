@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 
-from sqlalchemy import Select, delete, select, update
+from sqlalchemy import Select, bindparam, case, delete, select, update
 from sqlalchemy.orm import Session
 
 from memewarden.errors import Refused
@@ -31,6 +31,16 @@ class State(StrEnum):
     WITHDRAWN = "withdrawn"
 
 
+_IS_OWN = VersionRow.community_id == bindparam("owner")
+# Every image asks this. The installation's weights are large, and are not wanted.
+_LIVE = select(
+    VersionRow.id,
+    VersionRow.community_id,
+    VersionRow.base,
+    case((_IS_OWN, VersionRow.weights)).label("weights"),
+).where(VersionRow.state == State.LIVE, _IS_OWN | VersionRow.community_id.is_(None))
+
+
 @dataclass(frozen=True)
 class Version:
     """One run of training. `owner` is a community's name, or None for the installation."""
@@ -52,8 +62,12 @@ class Versions:
 
     def edition(self, community_id: int) -> Edition:
         """Return what is live in a community."""
+        return self.editions({community_id})[community_id]
+
+    def editions(self, community_ids: Collection[int]) -> dict[int, Edition]:
+        """Return what is live in each of some communities."""
         with self.sessions.begin() as session:
-            return edition_of(session, self.cipher, community_id)
+            return {each: edition_of(session, self.cipher, each) for each in community_ids}
 
     def weights(self, number: int) -> bytes | None:
         """Return a version's weights, unless they are gone."""
@@ -155,7 +169,9 @@ def shared_version(session: Session, community_id: int | None) -> VersionRow | N
 
 def edition_of(session: Session, cipher: Cipher, community_id: int) -> Edition:
     """Return what is live in a community."""
-    shared, own = shared_version(session, community_id), live_version(session, community_id)
+    live = {row.community_id: row for row in session.execute(_LIVE, {"owner": community_id})}
+    shared = shared_version(session, community_id) if None in live else None
+    own = live.get(community_id)
     weights = cipher.unseal_if_any(own.weights) if own else None
     return Edition(
         shared=SharedHeads(number=shared.id, base=shared.base, digest=shared.digest)

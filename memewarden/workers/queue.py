@@ -1,18 +1,19 @@
-"""The one RQ queue, as the bot and the workers both see it."""
+"""The one RQ queue as the bot sees it, and the messages that cross it."""
 
-import logging
-from collections.abc import Callable, Iterator
+import threading
+import time
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from enum import Enum, auto
 from typing import TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 from redis import Redis, RedisError, ResponseError
 from rq import Queue, Worker
-from rq.job import Job, JobStatus
+from rq.job import Job
 from rq.utils import as_text
 
-from memewarden.errors import QueueUnavailable
 from memewarden.moderation.assessment import Outcome, Precedent
 from memewarden.moderation.decision import Decision
 from memewarden.moderation.explanation import Explanation
@@ -20,17 +21,16 @@ from memewarden.moderation.fingerprint import Fingerprint
 from memewarden.moderation.learning import AS_SHIPPED, Course, Edition
 from memewarden.moderation.policy import Policy
 from memewarden.moderation.post import Post
+from memewarden.workers import wire
+from memewarden.workers.wire import KEEP_SECONDS, answer_key, connect, heads_key, image_key
 
-log = logging.getLogger(__name__)
+__all__ = ["connect", "heads_key"]
 
 JUDGE, EXPLAIN, TRAIN = "judge", "explain", "train"
-REPLY_SECONDS = 60
-JOB_TIMEOUT_SECONDS = 180
-# Whatever the bot does not come back for is gone from Redis after this long.
-KEEP_SECONDS = 3600
-# What a worker answers while it cannot do a kind of job yet.
-NOT_YET = "not yet"
 TRACKED_KEY = "memewarden:jobs"
+SURVEY_SECONDS = 0.5
+# Long enough for a live worker to come back after Redis has.
+LOST_AFTER_SECONDS = 2.0
 _NAMES = ("id", "url", "author", "author_name")
 
 
@@ -76,21 +76,36 @@ class NoResult(Enum):
     FAILED = auto()
 
 
-def connect(url: str) -> Redis:
-    """Return a connection that has answered, or raise QueueUnavailable."""
-    try:
-        connection = Redis.from_url(url, socket_timeout=REPLY_SECONDS, socket_connect_timeout=10)
-    except ValueError:
-        # The cause can quote the password.
-        raise QueueUnavailable(
-            "MEMEWARDEN_REDIS_URL must look like redis://:password@host:6379/0, "
-            "with any punctuation in the password percent-encoded."
-        ) from None
-    try:
-        connection.ping()
-    except RedisError as error:
-        raise QueueUnavailable(f"Cannot use the Redis at MEMEWARDEN_REDIS_URL: {error}") from None
-    return connection
+@dataclass(frozen=True)
+class Order:
+    """A job to be queued. An `urgent` one goes first, and one that is `alone` shares no worker."""
+
+    job_id: str
+    kind: str
+    data: bytes
+    about: Sequence[BaseModel] = ()
+    urgent: bool = False
+    alone: bool = False
+
+
+@dataclass(frozen=True)
+class Presence:
+    """A worker that is ready for jobs."""
+
+    name: str
+    host: str
+    pid: int
+    lanes: int
+    model: str
+
+
+@dataclass(frozen=True)
+class _Survey:
+    """The live workers, and the jobs that are queued or in their hands."""
+
+    taken_at: float
+    workers: list[Presence]
+    accounted_for: set[str]
 
 
 class JobQueue:
@@ -98,7 +113,9 @@ class JobQueue:
 
     def __init__(self, connection: Redis) -> None:
         self.connection = connection
-        self.rq = Queue("memewarden", connection=connection, serializer="json")
+        self.rq = wire.rq_queue(connection)
+        self._survey = _Survey(-SURVEY_SECONDS, [], set())
+        self._unseen_since: dict[str, float] = {}
 
     def submit(
         self,
@@ -110,7 +127,7 @@ class JobQueue:
         urgent: bool = False,
     ) -> None:
         """Queue an image to be judged. An urgent job goes ahead of all that wait."""
-        self._enqueue(JUDGE, job_id, image, [policy, edition], urgent)
+        self.submit_all([Order(job_id, JUDGE, image, (policy, edition), urgent)])
 
     def submit_explanation(
         self,
@@ -127,112 +144,172 @@ class JobQueue:
         """Queue a judged image to be explained."""
         nameless = post and post.model_copy(update=dict.fromkeys(_NAMES, ""))
         subject = Subject(features=features, policy=policy, post=nameless, precedent=precedent)
-        self._enqueue(EXPLAIN, job_id, evidence, [subject, edition], urgent)
+        self.submit_all([Order(job_id, EXPLAIN, evidence, (subject, edition), urgent)])
 
     def submit_training(self, job_id: str, course: Course) -> None:
         """Queue a community to be trained."""
-        self._enqueue(TRAIN, job_id, course.model_dump_json().encode(), [], urgent=False)
+        self.submit_all([Order(job_id, TRAIN, course.model_dump_json().encode())])
+
+    def submit_all(self, orders: Sequence[Order]) -> None:
+        """Queue jobs, all or none, in one exchange with Redis."""
+        with self.connection.pipeline() as redis:
+            for order in orders:
+                state = wire.ALONE if order.alone else wire.WAITING
+                redis.set(answer_key(order.job_id), state, ex=KEEP_SECONDS)
+                redis.set(image_key(order.job_id), order.data, ex=KEEP_SECONDS)
+            if tracked := [order.job_id for order in orders if not order.urgent]:
+                redis.sadd(TRACKED_KEY, *tracked)
+            jobs = [
+                Queue.prepare_data(
+                    order.kind,
+                    args=[each.model_dump_json() for each in order.about],
+                    job_id=order.job_id,
+                    description=order.kind,
+                    at_front=order.urgent,
+                    ttl=KEEP_SECONDS,
+                )
+                for order in orders
+            ]
+            self.rq.enqueue_many(jobs, pipeline=redis)
+            redis.execute()
 
     def offer_heads(self, digest: str, read: Callable[[], bytes | None]) -> None:
         """Keep retrained heads in Redis for as long as a job queued now can need them."""
-        key, seconds = heads_key(digest), KEEP_SECONDS + JOB_TIMEOUT_SECONDS
+        key, seconds = heads_key(digest), 2 * KEEP_SECONDS
         if not self.connection.expire(key, seconds) and (weights := read()):
             self.connection.set(key, weights, ex=seconds)
 
     def check(self, job_id: str, kind: type[M]) -> M | NoResult:
         """Return a job's result, or the reason why it has none."""
-        job = self.rq.fetch_job(job_id)
-        if job is None:
-            return NoResult.MISSING
-        if job.get_status(refresh=False) == JobStatus.QUEUED or self._is_running(job):
-            return NoResult.WAITING
-        # A worker lets go only after saving its result, so none here means that none will come.
-        answer = job.return_value() or ""
-        if answer == NOT_YET:
-            job.delete()
-            return NoResult.MISSING
-        try:
-            return kind.model_validate_json(answer)
-        except ValidationError:
-            return NoResult.FAILED
+        return self.check_all([job_id], kind)[0]
+
+    def check_all(self, job_ids: Sequence[str], kind: type[M]) -> list[M | NoResult]:
+        """Check some jobs, and queue again any that went down with a worker."""
+        if not job_ids:
+            return []
+        # In this order, a job that ends in between is not taken for lost.
+        survey = self._recent_survey()
+        answers = self.connection.mget(map(answer_key, job_ids))
+        return [self._read(*each, kind, survey) for each in zip(job_ids, answers, strict=True)]
+
+    def forget(self, *job_ids: str) -> None:
+        """Delete jobs, their images and their results. One that is running will leave nothing."""
+        if not job_ids:
+            return
+        keys = (key(each) for each in job_ids for key in (Job.key_for, image_key, answer_key))
+        with self.connection.pipeline() as redis:
+            redis.delete(*keys).srem(TRACKED_KEY, *job_ids)
+            for job_id in job_ids:
+                self._unseen_since.pop(job_id, None)
+                redis.lrem(self.rq.key, 0, job_id)
+            redis.execute()
+
+    def sweep(self, wanted: Collection[str]) -> None:
+        """Forget every job but these and the urgent ones, so that an erased image goes too."""
+        self.forget(*set(map(as_text, self.connection.smembers(TRACKED_KEY))).difference(wanted))
 
     @contextmanager
-    def holding(self, job_id: str) -> Iterator[None]:
-        """Show that this worker has a job in hand.
+    def listening(self, on_answer: Callable[[], None]) -> Iterator[None]:
+        """Call a function, from another thread, whenever a worker has answered."""
+        stop = threading.Event()
 
-        A subscription ends the moment that its process dies, which RQ takes minutes to notice.
-        """
-        with self.connection.pubsub() as subscription:
-            subscription.subscribe(_hold_channel(job_id))
-            subscription.get_message(timeout=REPLY_SECONDS)
+        def listen() -> None:
+            while not stop.is_set():
+                # Closing the connection under a reader can raise any of these.
+                with (
+                    suppress(RedisError, OSError, ValueError, AttributeError),
+                    self.connection.pubsub() as subscription,
+                ):
+                    subscription.subscribe(wire.ANSWERED_CHANNEL)
+                    while not stop.is_set():
+                        if subscription.get_message(timeout=1):
+                            on_answer()
+                stop.wait(wire.RECONNECT_SECONDS)
+
+        threading.Thread(target=listen, name="answers", daemon=True).start()
+        try:
             yield
+        finally:
+            stop.set()
 
-    def forget(self, job_id: str) -> None:
-        """Delete a job, its image and its result. A running job is left for a later sweep."""
-        self.connection.delete(_image_key(job_id))
-        job = self.rq.fetch_job(job_id)
-        if job and self._is_running(job):
-            self.connection.sadd(TRACKED_KEY, job_id)
-            return
-        if job:
-            job.delete()
-        self.connection.srem(TRACKED_KEY, job_id)
+    def workers(self) -> list[Presence]:
+        """Return the workers that are ready for jobs. One that is killed is gone at once."""
+        self._survey = self._take_survey()
+        return self._survey.workers
 
-    def sweep(self, wanted: set[str]) -> None:
-        """Forget every job but these and the urgent ones, so that an erased image goes too."""
-        for job_id in set(map(as_text, self.connection.smembers(TRACKED_KEY))) - wanted:
-            self.forget(job_id)
+    def recent_workers(self) -> list[Presence]:
+        """Return the workers as they were a moment ago, which seldom needs Redis."""
+        return self._recent_survey().workers
 
-    def worker_pids(self) -> set[int | None]:
-        """Return the process ids of the workers that are ready for jobs."""
-        return {worker.pid for worker in Worker.all(queue=self.rq, serializer="json")}
+    def worker_pids(self) -> set[int]:
+        """Return the process id of each live worker."""
+        return {worker.pid for worker in self.workers()}
 
-    def warn_if_persistent(self) -> None:
-        """Warn of a Redis that would write images to its disk."""
-        with suppress(ResponseError):  # Hosted servers often refuse CONFIG.
+    def worker_hosts(self) -> list[str]:
+        """Return the host name of each live worker."""
+        return [worker.host for worker in self.workers()]
+
+    def is_persistent(self) -> bool | None:
+        """Whether this Redis would write images to its disk, or None if it will not say."""
+        try:
             config = self.connection.config_get("save") | self.connection.config_get("appendonly")
-            if config.get("save") or config.get("appendonly") == "yes":
-                log.warning(
-                    "This Redis writes to disk, so images can end up there unencrypted. "
-                    'Start it with --save "" --appendonly no.'
-                )
+        except ResponseError:  # Hosted servers often refuse CONFIG.
+            return None
+        return bool(config.get("save") or config.get("appendonly") == "yes")
 
-    def _enqueue(
-        self, name: str, job_id: str, image: bytes, about: list[BaseModel], urgent: bool
-    ) -> None:
-        key = _image_key(job_id)
-        if not urgent:
-            self.connection.sadd(TRACKED_KEY, job_id)
-        self.connection.set(key, image, ex=KEEP_SECONDS + JOB_TIMEOUT_SECONDS)
-        self.rq.enqueue_call(
-            name,
-            args=(key, *(each.model_dump_json() for each in about)),
-            job_id=job_id,
-            description=name,
-            at_front=urgent,
-            timeout=JOB_TIMEOUT_SECONDS,
-            ttl=KEEP_SECONDS,
-            result_ttl=KEEP_SECONDS,
-            failure_ttl=KEEP_SECONDS,
-        )
+    def _read(
+        self, job_id: str, answer: bytes | str | None, kind: type[M], survey: _Survey
+    ) -> M | NoResult:
+        if answer is None:
+            self._unseen_since.pop(job_id, None)
+            return NoResult.MISSING
+        if answer not in (wire.WAITING, wire.ALONE, wire.BEGUN):
+            try:
+                return kind.model_validate_json(answer)
+            except ValidationError:
+                return NoResult.FAILED
+        if not self._is_lost(job_id, survey):
+            return NoResult.WAITING
+        if answer == wire.BEGUN:
+            return NoResult.FAILED
+        with self.connection.pipeline() as redis:
+            wire.set_answer(redis, job_id, wire.ALONE)
+            redis.lrem(self.rq.key, 0, job_id).lpush(self.rq.key, job_id).execute()
+        self._unseen_since.pop(job_id, None)
+        return NoResult.WAITING
 
-    def _is_running(self, job: Job) -> bool:
-        """Whether a live worker has a job. One that was cut off in silence lets its key lapse."""
-        if job.get_status(refresh=False) != JobStatus.STARTED:
+    def _is_lost(self, job_id: str, survey: _Survey) -> bool:
+        """Whether a job has been neither queued nor in a live worker's hands for a while."""
+        if job_id in survey.accounted_for:
+            self._unseen_since.pop(job_id, None)
             return False
-        [(_, holders)] = self.connection.pubsub_numsub(_hold_channel(job.id))
-        worker_key = f"{Worker.redis_worker_namespace_prefix}{job.worker_name}"
-        return bool(holders and self.connection.exists(worker_key))
+        since = self._unseen_since.setdefault(job_id, time.monotonic())
+        return survey.taken_at - since >= LOST_AFTER_SECONDS
 
+    def _recent_survey(self) -> _Survey:
+        if time.monotonic() - self._survey.taken_at >= SURVEY_SECONDS:
+            self._survey = self._take_survey()
+        return self._survey
 
-def heads_key(digest: str) -> str:
-    """Where a worker finds retrained heads."""
-    return f"memewarden:heads:{digest}"
-
-
-def _image_key(job_id: str) -> str:
-    return f"memewarden:image:{job_id}"
-
-
-def _hold_channel(job_id: str) -> str:
-    return f"memewarden:held:{job_id}"
+    def _take_survey(self) -> _Survey:
+        taken_at = time.monotonic()
+        try:
+            channels = self.connection.pubsub_channels(f"{wire.ALIVE_CHANNEL}*")
+        except RedisError:
+            self._unseen_since.clear()  # The workers are cut off too.
+            raise
+        names = [as_text(each).removeprefix(wire.ALIVE_CHANNEL) for each in channels]
+        with self.connection.pipeline() as redis:
+            redis.lrange(self.rq.key, 0, -1)
+            for name in names:
+                key = Worker.redis_worker_namespace_prefix + name
+                redis.hmget(key, ["hostname", "pid", "lanes", "model"])
+                redis.lrange(wire.held_key(name), 0, -1)
+            jobs, *rest = redis.execute()
+        workers = []
+        for name, (host, pid, lanes, model), held in zip(names, rest[::2], rest[1::2], strict=True):
+            # One that is frozen, or cut off in silence, stays subscribed but lets its key lapse.
+            if lanes:
+                workers.append(Presence(name, as_text(host), int(pid), int(lanes), as_text(model)))
+                jobs += held
+        return _Survey(taken_at, workers, set(map(as_text, jobs)))

@@ -8,5 +8,6 @@ __all__ = ["discord", "queue", "redis_url", "settings", "store"]
 
 @pytest_asyncio.fixture(scope="module", loop_scope="module")
 async def redis_with_worker():
-    async with private_redis() as url, fake_worker(url):
+    """With one lane, a job that a test holds back keeps the rest in the queue."""
+    async with private_redis() as url, fake_worker(url, LANES="1"):
         yield url

@@ -1,12 +1,14 @@
 import pytest
 
-from memewarden.bot.scheduler import JOBS_AT_ONCE, MAX_TRIES, Scheduler
+from memewarden.bot.scheduler import FEWEST_JOBS, JOBS_PER_LANE, MAX_TRIES, Scheduler
+from memewarden.bot.service import repeat
 from memewarden.moderation.assessment import NotScanned
 from memewarden.moderation.policy import Action
 from memewarden.workers import supervisor
-from tests.fakes import posts
+from memewarden.workers.lifetime import race
+from memewarden.workers.wire import ANSWERED_CHANNEL
 from tests.fakes.fixtures import fake_worker
-from tests.fakes.judge import KEYWORDS, assessment, picture
+from tests.fakes.judge import KEYWORDS, picture
 from tests.fakes.posts import open_case, set_up
 from tests.fakes.waiting import eventually
 
@@ -28,11 +30,11 @@ async def decided(scheduler, case_id):
 async def test_the_backlog_waits_in_the_database_and_a_restart_queues_nothing_twice(
     scheduler, store, queue
 ):
-    for _ in range(JOBS_AT_ONCE + 5):
-        open_case(store, picture())
+    for number in range(FEWEST_JOBS + 5):
+        open_case(store, picture(text=str(number)))
     scheduler.step()
     Scheduler(store, queue).step()
-    assert len(queue.rq) == len(queue.connection.keys("memewarden:image:*")) == JOBS_AT_ONCE
+    assert len(queue.rq) == len(queue.connection.keys("memewarden:image:*")) == FEWEST_JOBS
 
 
 async def test_wiping_redis_loses_nothing_however_often(scheduler, store, queue, redis_url):
@@ -49,16 +51,24 @@ async def test_wiping_redis_loses_nothing_however_often(scheduler, store, queue,
 
 
 @pytest.mark.parametrize("fault", ["raise", "die"])
-async def test_an_image_that_breaks_workers_is_flagged_and_holds_up_no_other(
-    scheduler, store, redis_url, fault, monkeypatch
+async def test_an_image_that_breaks_workers_is_set_aside_and_costs_no_other_a_try(
+    scheduler, store, redis_url, fault, monkeypatch, tmp_path, caplog
 ):
     monkeypatch.setattr(supervisor, "RESTART_SECONDS", 0)
-    poison, innocent = open_case(store, picture(fault=fault)), open_case(store, picture(0.1))
-    async with fake_worker(redis_url):
+    monkeypatch.setattr("memewarden.workers.queue.LOST_AFTER_SECONDS", 0.1)
+    # The innocent image is in the worker's hands when the other one first brings it down.
+    calls, gate = tmp_path / "calls", tmp_path / "gate"
+    innocent = open_case(store, picture(0.1, held=gate))
+    poison = open_case(store, picture(fault=fault))
+    async with fake_worker(redis_url, CALLS=str(calls)):
+        scheduler.step()
+        await eventually(lambda: calls.exists() and len(calls.read_text().split()) >= 2)
+        gate.touch()
         case, other = await decided(scheduler, poison), await decided(scheduler, innocent)
     assert case.deciding_image.outcome == NotScanned(reason="the worker failed on it 3 times")
     assert case.next_task == Action.FLAG
-    assert other.deciding_image.outcome.hate == 0.1
+    assert other.deciding_image.outcome.hate == 0.1 and innocent not in caplog.text
+    assert store.cases.get(open_case(store, picture(fault=fault))).next_task == Action.FLAG
 
 
 async def test_judging_goes_on_while_the_explainer_loads_and_after_that_fails(
@@ -75,12 +85,53 @@ async def test_judging_goes_on_while_the_explainer_loads_and_after_that_fails(
     assert image.explanation.keywords == KEYWORDS and b"0.7" in image.features
 
 
-async def test_no_explanation_is_queued_while_images_wait_to_be_judged(scheduler, store, queue):
-    flagged = posts.decided(store, 0.9)
-    for number in range(JOBS_AT_ONCE):
-        open_case(store, picture(text=str(number)))
-    scheduler.step()
-    assert flagged.awaits_keywords and not queue.connection.keys("*explain*")
-    store.backlog.finish(store.backlog.admit(JOBS_AT_ONCE)[0], assessment(0))
-    scheduler.step()
-    assert queue.rq.job_ids[-1].startswith("explain")
+async def test_the_jobs_admitted_grow_with_the_lanes_of_all_workers(
+    scheduler, store, queue, redis_url, tmp_path
+):
+    for number in range(30):
+        open_case(store, picture(text=str(number), held=tmp_path / "gate"))
+    async with fake_worker(redis_url, LANES="2"), fake_worker(redis_url, LANES="3"):
+        queue.workers()
+        scheduler.step()
+        assert len(queue.connection.keys("memewarden:image:*")) == 5 * JOBS_PER_LANE
+        (tmp_path / "gate").touch()
+
+
+async def test_a_raid_costs_one_verdict_and_one_explanation_and_no_polling(
+    store, queue, redis_url, tmp_path, monkeypatch
+):
+    set_up(store)
+    calls = tmp_path / "calls"
+    # With these, only the bells can move a case along.
+    monkeypatch.setattr("memewarden.bot.scheduler.CHORE_SECONDS", 3600)
+    async with fake_worker(redis_url, CALLS=str(calls)), Scheduler(store, queue) as scheduler:
+
+        async def raid():
+            await eventually(lambda: queue.connection.pubsub_numsub(ANSWERED_CHANNEL)[0][1])
+            cases = [open_case(store, picture(0.9, held=tmp_path / "gate")) for _ in range(12)]
+            (tmp_path / "gate").touch()
+            for case_id in cases:
+                await eventually(lambda one=case_id: is_explained(store.cases.get(one)))
+            again = open_case(store, picture(0.9, held=tmp_path / "gate"))
+            assert is_explained(store.cases.get(again))
+
+        await race(repeat(scheduler.turn, 0), raid())
+    assert calls.read_text().split() == ["judge", "explain"]
+
+
+def is_explained(case):
+    return case and case.deciding_image.explanation and case.deciding_image.boxed
+
+
+async def test_an_image_that_is_erased_while_a_worker_has_it_leaves_nothing_in_redis(
+    scheduler, store, queue, redis_url, tmp_path
+):
+    calls = tmp_path / "calls"
+    case_id = open_case(store, picture(0.9, held=tmp_path / "gate"))
+    async with fake_worker(redis_url, CALLS=str(calls)):
+        scheduler.step()
+        await eventually(calls.exists)
+        store.privacy.erase_member(store.communities.get("test", "home"), "7")
+        scheduler.step()
+        (tmp_path / "gate").touch()
+    assert queue.connection.keys(f"*{case_id}*") == []

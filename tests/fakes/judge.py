@@ -11,6 +11,7 @@ from types import SimpleNamespace
 from PIL import Image, PngImagePlugin
 
 from memewarden.errors import ModelUnavailable
+from memewarden.models.pulse import pulse
 from memewarden.models.sketches import fingerprint
 from memewarden.moderation.assessment import Assessment, NotScanned
 from memewarden.moderation.explanation import Explanation
@@ -30,33 +31,46 @@ def assessment(hate, text=""):
     )
 
 
-def picture(hate=0.0, *, text="", colour="grey", fault=None, showing=None):
+def picture(hate=0.0, *, text="", colour="grey", fault=None, showing=None, held=None):
     """Return a PNG that the fake judge gives this score, or on which it has this fault.
 
     The faults are raise, break, die and hang while judging, and unexplained while explaining.
-    A Path as the fault holds the explanation back until that file exists.
+    A Path as the fault holds the explanation back until that file exists, and one that is
+    `held` holds the verdict back. The fault slow is that wait, with signs of progress.
     """
+    script = {"hate": hate, "text": text, "fault": fault} | ({"held": held} if held else {})
     notes = PngImagePlugin.PngInfo()
-    notes.add_text("script", json.dumps({"hate": hate, "text": text, "fault": fault}, default=str))
+    notes.add_text("script", json.dumps(script, default=str))
     file = io.BytesIO()
     (showing or Image.new("RGB", PLAIN, colour)).save(file, "PNG", pnginfo=notes)
     return file.getvalue()
 
 
-def wait_for_file(path):
+def wait_for_file(path, meanwhile=lambda: None):
     while not Path(path).exists():
+        meanwhile()
         time.sleep(0.05)
+
+
+def note_call(name):
+    """Add a line to the file that CALLS names."""
+    if calls := os.environ.get("CALLS"):
+        with Path(calls).open("a") as file:
+            print(name, file=file)
 
 
 class Judge:
     version = "fake-1"
-    lanes = 2
+    lanes = int(os.environ.get("LANES", "2"))
     broken = False
 
     @classmethod
     def load(cls, settings):
         if settings.model_dir:
             raise ModelUnavailable("That folder holds no model.")
+        if gate := os.environ.get("LOADS_AFTER"):
+            note_call("load")
+            wait_for_file(gate)
         return cls()
 
     def judge(self, data):
@@ -67,6 +81,10 @@ class Judge:
             outcome = NotScanned(reason="the file is damaged")
             return SimpleNamespace(outcome=outcome, frame=None, features=None, fingerprint=None)
         script = json.loads(image.info.get("script", "{}"))
+        if script:
+            note_call("judge")
+        if gate := script.get("held"):
+            wait_for_file(gate, pulse if script["fault"] == "slow" else lambda: None)
         self.broken |= script.get("fault") == "break"
         match "raise" if self.broken else script.get("fault"):
             case "raise":
@@ -89,6 +107,7 @@ class Judge:
     def explain(self, frame, features, acts):
         """Give KEYWORDS if the policy acts on the image, and box its top left corner."""
         script = json.loads(features or "{}")
+        note_call("explain")
         fault = script.get("fault") or ""
         if fault == "unexplained":
             raise RuntimeError("a scripted fault")
@@ -104,4 +123,5 @@ if __name__ == "__main__":
     from memewarden.workers import queue, worker
 
     worker.STUCK_AFTER_SECONDS = float(os.environ.get("STUCK_AFTER", worker.STUCK_AFTER_SECONDS))
-    worker.work(queue.connect(os.environ["MEMEWARDEN_REDIS_URL"]), Judge())
+    connection = queue.connect(os.environ["MEMEWARDEN_REDIS_URL"], patience=10)
+    worker.work(connection, Judge.load(SimpleNamespace(model_dir=None)))

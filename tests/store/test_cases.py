@@ -39,9 +39,9 @@ def test_only_flagged_images_keep_a_picture_and_none_keeps_its_original(store, s
 
 def test_the_policy_in_force_at_the_end_decides(store):
     case_id = open_case(store, b"image")
-    store.backlog.finish(store.backlog.admit(8)[0], assessment(0.99))
+    [ticket] = store.backlog.admit(8)
     set_up(store, policy=REMOVES)
-    store.cases.settle()
+    store.backlog.finish(ticket, assessment(0.99))
     assert store.cases.get(case_id).next_task == Action.REMOVE
 
 
@@ -89,23 +89,6 @@ def test_cases_expire_with_everything_in_them(store, settings, days, kept):
         assert {names[case_id] for (case_id,) in sql(settings.data_dir, query)} == kept
     for table in ("actions", "backlog"):
         assert bool(sql(settings.data_dir, f"SELECT * FROM {table}")) == bool(kept)
-
-
-def test_a_file_that_was_just_judged_is_not_judged_again(store, settings):
-    open_case(store, b"emoji")
-    store.backlog.finish(store.backlog.admit(1)[0], assessment(0.1), model_version="1")
-    again = open_case(store, b"emoji")
-    store.cases.settle()
-    assert store.cases.get(again).deciding_image.outcome == assessment(0.1)
-
-    set_up(store, "other")
-    elsewhere = open_case(store, b"emoji", community="other")
-    set_up(store, policy=b"rules: [{name: a, when: {hate: 0.1}, do: flag}]")
-    needs_evidence = open_case(store, b"emoji")
-    set_up(store)
-    sql(settings.data_dir, "UPDATE images SET judged_at = datetime('now', '-61 minutes')")
-    later = open_case(store, b"emoji")
-    assert {each.case_id for each in store.backlog.admit(8)} == {elsewhere, needs_evidence, later}
 
 
 @sqlite_only

@@ -1,7 +1,5 @@
 import io
 import json
-import os
-import signal
 import traceback
 import zlib
 
@@ -45,39 +43,26 @@ async def test_a_worker_outlives_a_failed_job_and_nothing_of_either_job_stays(qu
     assert queue.connection.keys("*job-*") == []
 
 
-async def test_a_worker_whose_model_breaks_leaves_the_next_job_to_a_new_one(queue, redis_url):
-    async with fake_worker(redis_url):
-        assert await run(queue, "a", picture(fault="break")) == NoResult.FAILED
-        assert (await run(queue, "b", picture(0.2))).outcome.hate == 0.2
-
-
-async def test_a_running_job_waits_until_its_worker_dies(queue, redis_url):
-    async with fake_worker(redis_url):
-        queue.submit("a", picture(fault="hang"), parse_policy(FLAGS))
-        await eventually(lambda: queue.rq.fetch_job("a").is_started)
-        assert queue.check("a", Result) == NoResult.WAITING
-        os.kill(queue.worker_pids().pop(), signal.SIGKILL)
-        assert await eventually(lambda: queue.check("a", Result) == NoResult.FAILED)
-
-
-async def test_a_stuck_worker_exits_and_its_job_fails(queue, redis_url):
-    async with fake_worker(redis_url, STUCK_AFTER="0.5"):
-        assert await run(queue, "a", picture(fault="hang")) == NoResult.FAILED
-
-
 async def test_a_job_is_json_and_expires_with_its_image(queue):
     queue.submit("job-a", b"image", parse_policy(FLAGS))
     [job_key] = queue.connection.keys("rq:job:*")
     assert json.loads(zlib.decompress(queue.connection.hget(job_key, "data")))[0] == "judge"
-    assert [queue.connection.ttl(key) > 0 for key in queue.connection.keys("*job-a")] == [True] * 2
+    assert [queue.connection.ttl(key) > 0 for key in queue.connection.keys("*job-a")] == [True] * 3
 
 
-async def test_a_redis_that_saves_to_disk_draws_a_warning(queue, caplog):
-    queue.warn_if_persistent()
-    assert "writes to disk" not in caplog.text
+async def test_a_redis_that_saves_to_disk_is_found_out(queue):
+    assert queue.is_persistent() is False
     queue.connection.config_set("save", "3600 1")
-    queue.warn_if_persistent()
-    assert "writes to disk" in caplog.text
+    assert queue.is_persistent()
+
+
+async def test_a_server_that_is_not_up_can_be_waited_for_but_a_wrong_password_is_an_error(
+    queue, redis_url, tmp_path
+):
+    connect(f"unix://{tmp_path}/none.sock", must_answer=False).close()
+    queue.connection.config_set("requirepass", "hunter2")
+    with pytest.raises(QueueUnavailable, match="password"):
+        connect(redis_url.replace("://", "://:wrong@"), must_answer=False, patience=3600)
 
 
 @pytest.mark.parametrize(

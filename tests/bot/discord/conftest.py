@@ -71,7 +71,6 @@ class Bot:
 
 @pytest.fixture
 async def bot(discord, settings, redis_with_worker, monkeypatch, caplog):
-    monkeypatch.setattr(service, "IDLE_SECONDS", 0.03)
     monkeypatch.setattr(patience, "FIRST_PAUSE_SECONDS", 0.05)
     bot = Bot(discord, settings, redis_with_worker)
     await bot.start()

@@ -120,14 +120,14 @@ async def test_a_restart_finds_a_link_whose_picture_was_still_awaited(
 
 @pytest.mark.parametrize("late", [False, True], ids=["live", "late"])
 async def test_a_post_outlasts_the_database(bot, discord, server, monkeypatch, late):
-    faults, save = [StoreUnavailable("The database is down.")] * 3, Cases.open
+    faults, save = [StoreUnavailable("The database is down.")] * 3, Cases._add_images
 
     def failing(*args, **options):
         if faults:
             raise faults.pop()
         return save(*args, **options)
 
-    monkeypatch.setattr(Cases, "open", failing)
+    monkeypatch.setattr(Cases, "_add_images", failing)
     if late:
         await bot.stop()
     await discord.post(server.general, REMOVED)

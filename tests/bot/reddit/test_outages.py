@@ -38,7 +38,7 @@ async def test_no_cursor_passes_a_post_that_could_not_be_saved(bot, reddit, meme
 
     post = reddit.post_image("Memes", picture(0.6))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Cases, "open", down)
+        patch.setattr(Cases, "_add_images", down)
         for _ in range(3):
             await bot.run(300)
     await bot.restart()
