@@ -15,8 +15,8 @@ from torch.nn import functional as F
 from benchmarks import baselines
 from benchmarks.accuracy import EVERYDAY, IMGFLIP, Bench
 from benchmarks.harness import options, print_json, print_table
+from benchmarks.plain import plain_design
 from benchmarks.simulation import Simulation, diversities, resamples
-from benchmarks.speed import plain_design
 from memewarden.config.presets import DEFAULT_PRESET
 from memewarden.config.recipe import Layout, SemantifyTraining
 from memewarden.config.settings import Settings
