@@ -2,10 +2,10 @@
 
 import asyncio
 import math
-import time
 from collections import defaultdict, deque
 from collections.abc import AsyncIterator, Hashable
 from contextlib import asynccontextmanager
+from time import monotonic
 
 from fastapi import HTTPException, Request
 
@@ -29,7 +29,7 @@ class Turns:
 
     def count(self, caller: Hashable) -> None:
         """Count a request, or refuse it with the seconds to wait."""
-        times, now = self._times[caller], time.monotonic()
+        times, now = self._times[caller], monotonic()
         while times and times[0] <= now - WINDOW_SECONDS:
             times.popleft()
         if len(times) >= self._per_minute:
