@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from enum import StrEnum
 
-from sqlalchemy import func, select, text
+from sqlalchemy import event, func, select, text
 from sqlalchemy.orm import Session
 
 from memewarden.store.console_schema import CountRow
@@ -16,6 +16,7 @@ from memewarden.store.schema import RulingRow, now
 # Delays are counted in bands, each named by its upper edge in seconds.
 BANDS = (1, 2, 5, 10, 30, 60, 120, 300, 900, 3600, 21_600, 86_400)
 
+_PENDING = "counts"
 # SQLAlchemy has an upsert for each dialect, but both read this one.
 _ADD = text(
     "INSERT INTO counts VALUES (:community_id, :day, :measure, :label, :total) "
@@ -84,11 +85,18 @@ def count(
     at: datetime | None = None,
     by: int = 1,
 ) -> None:
-    """Add to a count, today's unless a moment is given."""
-    day = (at or now()).toordinal()
-    row = {"community_id": community_id, "day": day, "measure": measure.value, "label": label}
-    # On the connection, so that the session's other changes are still written together.
-    session.connection().execute(_ADD, row | {"total": by})
+    """Add to a count, today's unless a moment is given, as the transaction ends."""
+    key = (community_id, (at or now()).toordinal(), measure.value, label)
+    session.info.setdefault(_PENDING, Counter())[key] += by
+
+
+@event.listens_for(Session, "before_commit")
+def _write_counts(session: Session) -> None:
+    """One statement serves however many posts the transaction decided."""
+    if pending := session.info.pop(_PENDING, None):
+        names = ("community_id", "day", "measure", "label")
+        rows = [dict(zip(names, key, strict=True), total=by) for key, by in pending.items()]
+        session.connection().execute(_ADD, rows)
 
 
 def count_post(session: Session, community_id: int, delay: timedelta) -> None:

@@ -142,12 +142,6 @@ async def test_every_page_opens_before_there_is_a_community(console):
         assert (await client.get(path, follow_redirects=True)).status_code == 200
     for query in ("before=0001-01-01T00:00:00%2B09:00", "before=2026-01-01", "rule=%00", "view=x"):
         assert (await client.get(f"/review?{query}")).status_code == 422
-    assert (
-        await client.post(
-            "/keys",
-            content=b"x" * 2**21,
-            headers={"Content-Type": "application/x-www-form-urlencoded"},
-        )
-    ).status_code == 413
+    assert (await client.post("/keys", data={"name": "x" * 2**21})).status_code == 413
     assert "could not be scanned" in (await client.post("/try", content=b"text")).text
     assert "humor-friendly" in (await client.post("/try?sample=harmless")).text
