@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 
 from memewarden.moderation.case import Case, FollowUp, Step, StepState, Task
 from memewarden.moderation.policy import Action
+from memewarden.store.audit import record
 from memewarden.store.communities import load_community
 from memewarden.store.database import Sessions
 from memewarden.store.schema import ActionRow, CaseRow, CommunityRow, RetiredCardRow, now
@@ -98,6 +99,8 @@ class Actions:
                 return
             row.state, row.reference, row.problem = step.state, step.reference, step.problem
             row.finished_at = now()
+            if step.state == StepState.DONE and task not in (Action.FLAG, FollowUp.APPEAL):
+                record(session, current, None, task)
             if step.state == StepState.SKIPPED:
                 row.first_tried_at = None
             # A card that an earlier try sent can be out of date.

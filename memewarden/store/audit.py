@@ -17,7 +17,6 @@ class Deed(StrEnum):
     CORRECT = "correct"
     UNDO = "undo"
     PURGE = "purge"
-    REPORT = "report"
     ERASE = "erase"
     POLICY = "policy"
     SETTINGS = "settings"

@@ -13,7 +13,9 @@ from memewarden.moderation.decision import (
     gravest,
 )
 from memewarden.moderation.policy import Action
+from memewarden.store.audit import record
 from memewarden.store.cipher import Cipher
+from memewarden.store.figures import Measure, count, count_post
 from memewarden.store.precedents import find_precedent, read_fingerprint
 from memewarden.store.records import OUTCOME, read_outcome, read_post
 from memewarden.store.sampling import wants_second_opinion
@@ -75,6 +77,8 @@ def settle(session: Session, cipher: Cipher, case: CaseRow, community: Community
         case.deciding_position, case.rule = winner.position, decision.rule
         case.shadow = policy.mode == "shadow" and not asked
         case.flagged = bool(decision.actions)
+    if is_first:
+        count_post(session, case.community_id, now() - case.created_at)
     if decision.actions:
         _order(session, case, decision)
         _ask_for_keywords(session, winner)
@@ -107,6 +111,8 @@ def _order(session: Session, case: CaseRow, decision: Decision) -> None:
     if case.number is None:
         case.community.posts_flagged += 1
         case.number = case.community.posts_flagged
+        count(session, case.community_id, Measure.FLAGGED)
+    record(session, case, case.reported_by, Action.FLAG, decision.rule or "")
     case.timeout_seconds = int(decision.timeout.total_seconds()) if decision.timeout else None
     case.flair = decision.flair
     for action in (*decision.actions, *([Action.FLAG] if case.shadow else [])):
