@@ -10,7 +10,6 @@ from sqlalchemy.orm import Session
 
 from memewarden.moderation.assessment import Assessment, NotScanned
 from memewarden.moderation.community import Community
-from memewarden.moderation.policy import Action
 from memewarden.moderation.review import ERASED
 from memewarden.store.audit import Deed, expire_events, forget_actor, record
 from memewarden.store.cipher import Cipher
@@ -19,7 +18,7 @@ from memewarden.store.passes import expire_passes, forget_holder
 from memewarden.store.precedents import forget_image
 from memewarden.store.records import OUTCOME, read_outcome
 from memewarden.store.requests import delete_rulings
-from memewarden.store.reviews import reviewable
+from memewarden.store.reviews import reviewable, take_down
 from memewarden.store.schema import (
     BacklogRow,
     CaseRow,
@@ -33,7 +32,7 @@ from memewarden.store.schema import (
     UnexplainedRow,
     now,
 )
-from memewarden.store.steps import ensure, retire_card, touch
+from memewarden.store.steps import retire_card, touch
 from memewarden.store.versions import withdraw_versions
 
 KEEP_AFTER_LEAVING = timedelta(days=7)
@@ -144,7 +143,7 @@ class Privacy:
             rulings = select(RulingRow).filter_by(community_id=case.community_id).where(on_them)
             for ruling in session.scalars(rulings).all():
                 forget_image(session, ruling)
-            ensure(case, Action.REMOVE)
+            take_down(case)
             record(session, case, moderator, Deed.PURGE)
 
     def _destroy(self, session: Session, image: ImageRow) -> None:

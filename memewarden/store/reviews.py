@@ -124,6 +124,12 @@ def give_own_card(case: CaseRow) -> None:
     case.folded = False
 
 
+def take_down(case: CaseRow) -> None:
+    """Have a post removed, and afresh on Reddit, where an acquittal can have restored it."""
+    restored = case.community.platform == "reddit" and took_effect(case, FollowUp.ACQUIT)
+    (order if restored else ensure)(case, Action.REMOVE)
+
+
 def _appealable(session: Session, case_id: str, author: str) -> CaseRow:
     case = session.get(CaseRow, case_id)
     if case is None or case.author_id != author or case.community.left_at:
@@ -207,9 +213,9 @@ def _convict(case: CaseRow) -> None:
     acquittal = step_of(case, FollowUp.ACQUIT)
     # An earlier notice can have spoken of a post that was still up, or have been taken back.
     is_news = acquittal or state_of(case, Action.REMOVE) != StepState.DONE
+    take_down(case)
     if acquittal:
         case.actions.remove(acquittal)
-    ensure(case, Action.REMOVE)
     if is_news or state_of(case, Action.NOTIFY) != StepState.DONE:
         order(case, Action.NOTIFY)
     if case.appeal == Appeal.OPEN:

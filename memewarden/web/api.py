@@ -95,7 +95,6 @@ Caller = Annotated[_Caller, Depends(_caller)]
 
 router = APIRouter(
     prefix="/v1",
-    max_body_size=MAX_UPLOAD_BYTES,
     # The gate has checked the key. This puts it in the spec.
     dependencies=[Depends(HTTPBearer(scheme_name="key", auto_error=False))],
     responses={code: {"model": Problem, "description": why} for code, why in REFUSALS.items()},

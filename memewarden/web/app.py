@@ -27,13 +27,13 @@ def create_app(services: Services) -> FastAPI:
         redoc_url=None,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
         redirect_slashes=False,
-        max_body_size=MAX_FORM_BYTES,
     )
     app.state.services = services
     app.state.turns = Turns(services.settings.api_requests_per_minute)
     app.include_router(api.router)
-    for module in (signing, trying, review, tune, watch, audit, keys, health):
-        app.include_router(module.router, include_in_schema=False)
+    app.include_router(trying.router, include_in_schema=False)
+    for module in (signing, review, tune, watch, audit, keys, health):
+        app.include_router(module.router, include_in_schema=False, max_body_size=MAX_FORM_BYTES)
     for error in (HTTPException, RequestValidationError):
         app.add_exception_handler(error, _failure)
     app.middleware("http")(_guard)

@@ -40,6 +40,9 @@ class Turns:
     @asynccontextmanager
     async def upload(self, caller: Hashable, request: Request) -> AsyncIterator[bytes]:
         """Yield a request's body when its turn has come. It is never written to disk."""
+        if request.headers.get("content-type", "").startswith("multipart/"):
+            raise HTTPException(415, "Send the image's own bytes as the body, and not a form.")
+        _check_size(int(request.headers.get("content-length", 0)))
         if self._waiting[caller] >= MOST_WAITING:
             raise _too_many(f"{MOST_WAITING} of your images are waiting already.", WINDOW_SECONDS)
         self.count(caller)
@@ -54,13 +57,20 @@ class Turns:
 
 
 async def _read(request: Request) -> bytes:
-    if request.headers.get("content-type", "").startswith("multipart/"):
-        raise HTTPException(415, "Send the image's own bytes as the body, and not a form.")
+    data = bytearray()
     try:
         async with asyncio.timeout(UPLOAD_SECONDS):
-            return await request.body()
+            async for chunk in request.stream():
+                data += chunk
+                _check_size(len(data))
     except TimeoutError:
         raise HTTPException(408, f"The upload took over {UPLOAD_SECONDS} seconds.") from None
+    return bytes(data)
+
+
+def _check_size(size: int) -> None:
+    if size > MAX_UPLOAD_BYTES:
+        raise HTTPException(413, f"The image is over {MAX_UPLOAD_BYTES // 2**20} MiB.")
 
 
 def _too_many(words: str, seconds: int) -> HTTPException:

@@ -14,7 +14,7 @@ from memewarden.web.limits import MAX_UPLOAD_BYTES
 from memewarden.web.pages import fragment, render
 from memewarden.web.visitors import Staff
 
-router = APIRouter(max_body_size=MAX_UPLOAD_BYTES)
+router = APIRouter()
 
 SAMPLES = {"harmless": samples.HARMLESS, "hateful": samples.HATEFUL}
 

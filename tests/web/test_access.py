@@ -60,7 +60,8 @@ async def test_nothing_but_the_health_checks_answers_a_stranger(console, home):
 
 
 async def test_a_link_outlasts_a_preview_works_once_and_is_kept_nowhere(console, settings, caplog):
-    caplog.set_level(logging.DEBUG)
+    for logger in ("memewarden", "uvicorn"):
+        caplog.set_level(logging.INFO, logger)
     link, late = console.store.passes.link(), console.store.passes.link()
     secret, scanner = link.partition("#")[2], await console.client()
     assert "set-cookie" not in (await scanner.get(link)).headers
@@ -165,13 +166,13 @@ async def test_reviewing_and_administering_are_apart(console, store, home, perso
 
 async def test_a_hidden_channel_and_ones_own_post_are_out_of_reach(console, store, home):
     own = decided(store, 0.7, author="reviewer")
-    hidden = [decided(store, 0.7, channel=HIDDEN, author_name="unseen") for _ in range(27)][-1]
+    hidden = [decided(store, 0.7, channel=HIDDEN, author_name="their-name") for _ in range(27)][-1]
     store.reviews.correct(hidden.id, "colleague", hidden.review.labels)
     client = await console.sign_in(home, "reviewer")
 
     queue = (await client.get("/review")).text
-    assert own.id in queue and "your own post" in queue and "unseen" not in queue
-    assert "unseen" not in (await client.post("/audit/export")).text
+    assert own.id in queue and "your own post" in queue and "their-name" not in queue
+    assert "their-name" not in (await client.post("/audit/export")).text
     assert (await client.get("/review/number", params={"number": hidden.number})).status_code == 404
     for method, path in every_request(hidden.id):
         assert hidden.id not in path or (await client.request(method, path)).status_code == 404

@@ -1,6 +1,7 @@
 import asyncio
 import json
 import sys
+from types import SimpleNamespace
 
 import pytest
 import schemathesis
@@ -37,7 +38,8 @@ def forum(store):
 
 
 async def test_check_returns_what_the_command_prints(console, forum, tmp_path, monkeypatch):
-    monkeypatch.setitem(sys.modules, "memewarden.models.judge", judge)
+    fake = SimpleNamespace(Judge=judge.Judge, Judgement=None)
+    monkeypatch.setitem(sys.modules, "memewarden.models.judge", fake)
     program = await console.program(forum)
     for data in (picture(0.9, text="cruel words here"), picture(0.1), picture()[:40]):
         (file := tmp_path / "meme.png").write_bytes(data)
@@ -47,8 +49,10 @@ async def test_check_returns_what_the_command_prints(console, forum, tmp_path, m
 
 
 async def test_a_ruling_reaches_reposts_and_learning_in_its_community_alone(console, store, forum):
-    meme = samples.meme("a caption that the model misses")
-    missed, repost = picture(0.2, showing=meme), picture(0.2, showing=meme.resize((512, 384)))
+    meme = samples.meme(text := "a caption that the model misses")
+    missed, repost = (
+        picture(0.2, text=text, showing=one) for one in (meme, meme.resize((512, 384)))
+    )
     program = await console.program(forum)
     neighbour = await console.program(store.communities.named_or_new("api:other"))
 
