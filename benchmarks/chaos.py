@@ -40,6 +40,8 @@ from tests.fakes.waiting import eventually
 POSTS_A_SECOND = 20
 POSTS_WHILE_DOWN = 15
 OUTAGE_SECONDS = 3
+# So that a worker that is killed is likely to have a job in hand.
+JUDGE_SECONDS = 0.15
 # The run ends when the bot has got no further for this long.
 STALL_SECONDS = 150
 # For each kind of fault, the posts that go by for each time that it happens.
@@ -187,6 +189,7 @@ async def stage(folder: Path, seed: int, workers: int) -> AsyncIterator[Havoc]:
 
         env = {name: value for name, value in os.environ.items() if not name.startswith(PREFIX)}
         env |= {"PYTHONPATH": str(ROOT), f"{PREFIX}REDIS_URL": havoc.redis_url, "FAKE_JUDGE": "1"}
+        env["FAKE_JUDGE_SECONDS"] = str(JUDGE_SECONDS)
         settings = CREDENTIALS | {
             "discord_token": TOKEN,
             "reddit_subreddits": ",".join(SUBREDDITS),

@@ -10,7 +10,7 @@ from itertools import count
 import aiohttp
 from redis import RedisError
 
-from memewarden.bot import discord, metrics, reddit
+from memewarden.bot import discord, metrics, reddit, watch
 from memewarden.bot.adapter import Adapter, Services
 from memewarden.bot.discord.adapter import connect_discord
 from memewarden.bot.dispatch import Dispatcher
@@ -114,6 +114,7 @@ async def _run_platform(connector: Connector, services: Services, queue: JobQueu
             await race(
                 adapter.listen(),
                 repeat(dispatcher.turn, 0),
+                repeat(watch.Watch(services.store, queue, adapter).step, watch.REST_SECONDS),
             )
         except asyncio.CancelledError:
             # Nothing new begins now, and the platform's client is still open.

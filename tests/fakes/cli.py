@@ -2,10 +2,20 @@
 
 import os
 import sys
+import time
 
 from memewarden.cli import main
 from memewarden.workers import supervisor
 from tests.fakes import judge
+
+
+def slowed(method, seconds):
+    def slow(*args):
+        time.sleep(seconds)
+        return method(*args)
+
+    return slow
+
 
 if __name__ == "__main__":
     if url := os.environ.pop("FAKE_DISCORD", None):
@@ -20,6 +30,8 @@ if __name__ == "__main__":
         for duty in RESTS:
             RESTS[duty] /= float(os.environ.get("FAKE_REDDIT_PACE", 1))
     if os.environ.get("FAKE_JUDGE"):
+        seconds = float(os.environ.get("FAKE_JUDGE_SECONDS", 0))
+        judge.Judge.judge = slowed(judge.Judge.judge, seconds)
         sys.modules["memewarden.models.judge"] = judge
         supervisor.WORKER_COMMAND = (sys.executable, "-m", "tests.fakes.cli", "worker")
     main()

@@ -55,7 +55,7 @@ class Client(discord.Client):
         # When each member of each server may next have an image explained.
         self.cooldowns: dict[tuple[int, int], datetime] = {}
         self.on_gateway = False
-        self._handlers: set[asyncio.Task[Any]] = set()
+        self._at_work: set[asyncio.Task[Any]] = set()
 
     async def sign_in(self, token: str) -> None:
         """Log in, register the commands and print the invite link.
@@ -105,9 +105,9 @@ class Client(discord.Client):
         try:
             await super().close()
         finally:
-            for task in self._handlers:
+            for task in self._at_work:
                 task.cancel()
-            await asyncio.gather(*self._handlers, return_exceptions=True)
+            await asyncio.gather(*self._at_work, return_exceptions=True)
 
     def dispatch(self, event: str, /, *args: object, **kwargs: object) -> None:
         """Drop late events: discord.py still announces `ready` if closed just after it connects."""
@@ -162,6 +162,6 @@ class Client(discord.Client):
     async def _until_closed(self, work: Coroutine[Any, Any, None]) -> None:
         """discord.py leaves its handlers running when it closes, and these may wait for hours."""
         task = asyncio.create_task(work)
-        self._handlers.add(task)
-        task.add_done_callback(self._handlers.discard)
+        self._at_work.add(task)
+        task.add_done_callback(self._at_work.discard)
         await task

@@ -1,6 +1,6 @@
 """Pass messages to the intake: as they come, and those that came while the bot was away."""
 
-from asyncio import gather, to_thread
+from asyncio import CancelledError, gather, to_thread
 from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -47,6 +47,9 @@ class _Progress:
         self.in_hand.append(held)
         try:
             yield
+        except CancelledError:
+            self.in_hand.append(held)  # The bot is stopping, and a restart must find it.
+            raise
         finally:
             self.in_hand.remove(held)
 

@@ -6,7 +6,7 @@ import pytest
 from discord import Permissions
 from pydantic import SecretStr
 
-from memewarden.bot import service
+from memewarden.bot import draining, service
 from memewarden.bot.discord import patience, permissions
 from tests.fakes.discord import TOKEN
 from tests.fakes.judge import picture
@@ -70,7 +70,8 @@ class Bot:
 
 
 @pytest.fixture
-async def bot(discord, settings, redis_with_worker, monkeypatch, caplog):
+async def bot(discord, settings, migrated, redis_with_worker, monkeypatch, caplog):
+    monkeypatch.setattr(draining, "DRAIN_SECONDS", 0)  # So that a stop is as good as a crash.
     monkeypatch.setattr(patience, "FIRST_PAUSE_SECONDS", 0.05)
     bot = Bot(discord, settings, redis_with_worker)
     await bot.start()

@@ -6,7 +6,7 @@ import pytest
 from aiohttp import web
 from discord.backoff import ExponentialBackoff
 
-from memewarden.bot import media
+from memewarden.bot import media, watch
 from memewarden.bot.discord import listener
 from memewarden.bot.discord.client import Client
 from memewarden.errors import StoreUnavailable
@@ -135,3 +135,29 @@ async def test_a_post_outlasts_the_database(bot, discord, server, monkeypatch, l
         await bot.start()
     await bot.rest()
     assert len(discord.cards(server)) == 1 and len(discord.deleted) == (not late) and not faults
+
+
+async def test_the_review_channel_hears_once_of_a_stop_and_once_of_its_end(
+    bot, discord, server, redis_url, monkeypatch
+):
+    def titles():
+        return [card["embeds"][0]["title"].partition(" (")[0] for card in discord.cards(server)]
+
+    for name in ("WARM_UP", "CALM"):
+        monkeypatch.setattr(watch, name, timedelta())
+    monkeypatch.setattr(watch, "REST_SECONDS", 0.05)
+    with_worker, bot.redis_url = bot.redis_url, redis_url
+    await bot.restart()
+    discord.answering.clear()
+    await discord.post(server.general, ALLOWED)
+    await eventually(titles)
+    await bot.stop()
+    discord.answering.set()
+    discord.nonces.clear()
+    await bot.start()
+    await eventually(lambda: bot.sql("""SELECT 1 FROM cursors WHERE value LIKE '%"told":"no%'"""))
+    assert "Scanning has stopped" in (await discord.command(server, "status")).text
+    bot.redis_url = with_worker
+    await bot.restart()
+    await eventually(lambda: len(titles()) > 1)
+    assert titles() == ["Scanning has stopped", "Scanning is back to normal"]

@@ -37,7 +37,7 @@ async def reddit(clock, monkeypatch):
 
 
 @pytest.fixture
-async def bot(reddit, clock, tmp_path, worker_url, caplog):
+async def bot(reddit, clock, tmp_path, migrated, worker_url, caplog):
     """A bot that is allowed in r/Memes, r/Pics and r/Art, and that nobody has invited."""
     caplog.set_level(logging.INFO, "memewarden")
     settings = reddit_settings(tmp_path, ["Memes", "Pics", "Art"])

@@ -20,6 +20,7 @@ from memewarden.bot.discord.commands.replies import (
 )
 from memewarden.bot.discord.controls import Verb
 from memewarden.bot.discord.text import some
+from memewarden.bot.watch import standing_alarm
 from memewarden.config.presets import DEFAULT_PRESET
 from memewarden.errors import Refused
 from memewarden.moderation.community import Community
@@ -131,6 +132,8 @@ async def status(interaction: Interaction) -> None:
         "Cases to review": some(list(map(str, tally.unreviewed)), 30) or "None",
     }
     embed = _overview(caller.member.guild, caller.community)
+    if alarm := await to_thread(standing_alarm, interaction.client.store, caller.community):
+        embed.add_field(name=f"⚠️ {alarm.title}", value=alarm.text, inline=False)
     for name, value in figures.items():
         embed.add_field(name=name, value=value)
     await reply(interaction, "", embed=embed)
