@@ -35,6 +35,7 @@ x-worker: &worker
 x-worker-settings: &worker-settings
   MEMEWARDEN_REDIS_URL: *redis-url
   MEMEWARDEN_OCR: ${MEMEWARDEN_OCR:-}
+  MEMEWARDEN_CORES: ${MEMEWARDEN_CORES:-}
   MEMEWARDEN_LOG_FORMAT: ${MEMEWARDEN_LOG_FORMAT:-}
 
 services:

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import AbstractAsyncContextManager, suppress
+from contextlib import AbstractAsyncContextManager
 from functools import partial
 from itertools import count
 
@@ -17,6 +17,7 @@ from memewarden.bot.dispatch import Dispatcher
 from memewarden.bot.draining import drain
 from memewarden.bot.explainer import Explainer
 from memewarden.bot.housekeeping import cap_evidence, expire
+from memewarden.bot.monitor import Monitor
 from memewarden.bot.reddit.adapter import connect_reddit
 from memewarden.bot.scheduler import Scheduler
 from memewarden.config.settings import Settings
@@ -57,22 +58,20 @@ async def serve(
     # Never closed here: a thread that was still reading from it would wait out its timeout.
     queue = JobQueue(connect(redis_url, must_answer=False))
     with open_configured(settings, sole=True) as store:
-        with suppress(RedisError):
-            if queue.is_persistent():
-                log.warning(
-                    "This Redis writes to disk, so images can end up there unencrypted. "
-                    'Start it with --save "" --appendonly no.'
-                )
         if not settings.training_permitted:
             log.info(NOT_PERMITTED)
         async with aiohttp.ClientSession() as session, Scheduler(store, queue) as scheduler:
             services = Services(settings, store, session, Explainer(store, queue))
+            monitor = Monitor(services, queue, platforms(settings))
             await race(
                 _moderate(services, queue),
                 *(routine(services) for routine in beside),
                 repeat(scheduler.turn, 0),
                 _in_thread(partial(expire, store, settings), EXPIRY_SECONDS),
                 _in_thread(partial(cap_evidence, store, settings), CAP_SECONDS),
+                _in_thread(monitor.probe_database, PROBE_SECONDS),
+                _in_thread(monitor.probe_queue, PROBE_SECONDS),
+                _in_thread(monitor.probe_platforms, PROBE_SECONDS),
             )
 
 

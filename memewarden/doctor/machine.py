@@ -26,13 +26,13 @@ def models(settings: Settings) -> Iterator[Finding]:
     from memewarden.models.runtime import Runtime
 
     try:
-        device, reader = Runtime.from_settings(settings).device, load_reader(settings.ocr)
-        bundle = Bundle.load(settings.model_dir)
+        runtime = Runtime.from_settings(settings)
+        reader, bundle = load_reader(settings.ocr, runtime), Bundle.load(settings.model_dir)
     except ModelUnavailable as error:
         advice = "Correct MEMEWARDEN_MODEL_DIR, MEMEWARDEN_OCR or MEMEWARDEN_DEVICE, or unset it."
         yield fault("Models", f"{error} {advice}")
         return
-    yield ok("Models", f"Model {bundle.version}, with {reader.name}, on {device.type}.")
+    yield ok("Models", f"Model {bundle.version}, with {reader.name}, on {runtime.device.type}.")
     lora, semantify = bundle.backbone.lora, bundle.semantify
     needed = [bundle.backbone.clip, lora and lora.base, semantify and semantify.spec.language_model]
     if not (missing := [each.repo for each in needed if each and not _is_downloaded(each)]):

@@ -22,6 +22,7 @@ from sqlalchemy import (
     select,
     text,
 )
+from sqlalchemy.dialects.postgresql.psycopg import PGDialect_psycopg
 from sqlalchemy.exc import ArgumentError
 
 from memewarden.errors import StoreUnavailable
@@ -66,9 +67,7 @@ class Postgres(Backend):
         self.name = f"{self._url.database} on {host}"
 
     def is_up(self) -> bool:
-        given = self._url.translate_connect_args(username="user", database="dbname")
-        target = make_conninfo(**given | dict(self._url.query))
-        return PGconn.ping(target.encode()) not in (Ping.NO_RESPONSE, Ping.REJECT)
+        return PGconn.ping(_conninfo(self._url)) not in (Ping.NO_RESPONSE, Ping.REJECT)
 
     @contextmanager
     def connect(self, *, sole: bool = False, migrating: bool = False) -> Iterator[Engine]:
@@ -143,7 +142,7 @@ def _parse(given: str) -> URL:
     """Read a URL, or raise StoreUnavailable without quoting any of it."""
     try:
         url = make_url(given.strip())
-        make_conninfo(**url.query)  # type: ignore[arg-type]
+        _conninfo(url)
     except (ArgumentError, ValueError, psycopg.ProgrammingError):
         raise StoreUnavailable(BAD_URL) from None
     # After a bare @, the rest of a password would be taken for the host, and shown.
@@ -151,6 +150,12 @@ def _parse(given: str) -> URL:
     if url.drivername not in ("postgres", "postgresql", DRIVER) or is_ambiguous or not url.database:
         raise StoreUnavailable(BAD_URL)
     return url.set(drivername=DRIVER, query=CLIENT_OPTIONS | dict(url.query))
+
+
+def _conninfo(url: URL) -> bytes:
+    """Return a URL as libpq reads it."""
+    _, options = PGDialect_psycopg().create_connect_args(url)
+    return make_conninfo("", **options).encode()
 
 
 def _copy(source: Connection, target: Connection) -> MetaData:
@@ -168,5 +173,5 @@ def _copy(source: Connection, target: Connection) -> MetaData:
                 column.type.none_as_null = True
         every_row = select(theirs.tables[table.name]).execution_options(yield_per=ROWS_AT_ONCE)
         for rows in source.execute(every_row).mappings().partitions():
-            target.execute(table.insert(), rows)
+            target.execute(table.insert(), [dict(row) for row in rows])
     return copies

@@ -9,8 +9,8 @@ from memewarden.errors import StoreUnavailable
 from memewarden.store import open_configured
 from memewarden.store import postgres as backend
 from memewarden.store.database import backend_of
-from tests.fakes.postgres import PASSWORD, postgres_only
-from tests.fakes.posts import set_up, sql
+from tests.fakes.postgres import PASSWORD, postgres_only, sqlite_only
+from tests.fakes.posts import open_case, set_up, sql
 
 
 @pytest.fixture(autouse=True)
@@ -91,3 +91,17 @@ def test_a_wrong_url_is_explained_without_its_password(settings, old, new, advic
         pass
     shown = "".join(traceback.format_exception(caught.value))
     assert PASSWORD not in shown and "sesame" not in shown
+
+
+@sqlite_only
+def test_a_full_disk_is_an_outage_that_passes(store):
+    def allow(pages):
+        with store.cases.sessions.begin() as session:
+            session.execute(text(f"PRAGMA max_page_count = {pages}"))
+
+    set_up(store)
+    allow(1)
+    with pytest.raises(StoreUnavailable, match="disk is full"):
+        open_case(store, bytes(10**6))
+    allow(10**6)
+    assert open_case(store, bytes(10**6)) and store.backlog.depth()[0] == 1
