@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from collections import deque
 from contextlib import ExitStack
 from typing import Self
 
@@ -20,6 +21,8 @@ log = logging.getLogger(__name__)
 
 # Enough that no lane waits for the bot, and few enough that a quiet community soon has its turn.
 JOBS_PER_LANE, FEWEST_JOBS = 4, 8
+# Fast workers also get as many as they finish in this time, so that the bot's batches are large.
+LEAD_SECONDS, MOST_LEAD = 0.5, 64
 # Of originals in Redis.
 MOST_BYTES = 200 * 2**20
 MAX_TRIES = 3
@@ -34,6 +37,7 @@ class Scheduler:
         self._teacher = Teacher(store, queue)
         self._exits = ExitStack()
         self._chores_due = 0.0
+        self._judged_at: deque[float] = deque(maxlen=MOST_LEAD)
 
     async def __aenter__(self) -> Self:
         self._bell = Bell()
@@ -55,7 +59,9 @@ class Scheduler:
         if models := {worker.model for worker in workers}:
             self.store.cases.models.update(models)
             self.store.cases.models.intersection_update(models)
-        limit = max(FEWEST_JOBS, JOBS_PER_LANE * sum(worker.lanes for worker in workers))
+        lanes, lately = sum(worker.lanes for worker in workers), time.monotonic() - LEAD_SECONDS
+        lead = sum(moment > lately for moment in self._judged_at)
+        limit = max(FEWEST_JOBS, JOBS_PER_LANE * lanes + lead)
         unjudged = self.store.backlog.admit(limit, MOST_BYTES)
         moved = [self._judge(unjudged)]
         # A worker explains one image at a time.
@@ -96,6 +102,7 @@ class Scheduler:
             images = self.store.backlog.finish_all(judged)
             metrics.IMAGES.labels("repost").inc(max(0, images - len(judged)))
         for each in judged.values():
+            self._judged_at.append(time.monotonic())
             is_scanned = not isinstance(each.outcome, NotScanned)
             metrics.IMAGES.labels("judged" if is_scanned else "not_scanned").inc()
         self.queue.forget(*(_job_id(JUDGE, each) for each in (*judged, *retried)))

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from sqlalchemy import delete, select, update
+from sqlalchemy import bindparam, delete, select, update
 from sqlalchemy.orm import Session
 
 from memewarden.moderation.case import Case, FollowUp, Step, StepState, Task
@@ -25,6 +25,27 @@ from memewarden.store.steps import (
 
 LONGEST_WAIT_SECONDS = 900
 
+# Built once, since the dispatcher asks after every step.
+_HERE = (CommunityRow.platform == bindparam("platform")) & CommunityRow.left_at.is_(None)
+_PENDING = ActionRow.state == StepState.PENDING
+_REMOVES = CaseRow.actions.any(_PENDING & (ActionRow.action == Action.REMOVE))
+_FIRST = (
+    select(CaseRow.id)
+    .filter_by(state="acting", community_id=CommunityRow.id)
+    .where(CaseRow.due_at <= bindparam("now"))
+    .order_by(_REMOVES.desc(), CaseRow.actions.any(_PENDING).desc(), CaseRow.due_at)
+    .limit(1)
+)
+_DUE = select(CommunityRow.id, _FIRST.scalar_subquery()).where(_HERE)
+_RETIRED = (
+    select(RetiredCardRow)
+    .join(CommunityRow)
+    .where(_HERE, RetiredCardRow.due_at <= bindparam("now"))
+    .where(RetiredCardRow.community_id.not_in(bindparam("busy", expanding=True)))
+    .order_by(RetiredCardRow.due_at)
+    .limit(1)
+)
+
 
 @dataclass(frozen=True)
 class RetiredCard:
@@ -44,19 +65,8 @@ class Actions:
 
     def due(self, platform: str) -> dict[int, str]:
         """Return the next case of each community: removals first, then the longest waiting."""
-        pending = ActionRow.state == StepState.PENDING
-        removes = CaseRow.actions.any(pending & (ActionRow.action == Action.REMOVE))
-        first = (
-            select(CaseRow.id)
-            .filter_by(state="acting", community_id=CommunityRow.id)
-            .where(CaseRow.due_at <= now())
-            .order_by(removes.desc(), CaseRow.actions.any(pending).desc(), CaseRow.due_at)
-            .limit(1)
-            .scalar_subquery()
-        )
-        here = (CommunityRow.platform == platform) & CommunityRow.left_at.is_(None)
         with self.sessions.begin() as session:
-            rows = session.execute(select(CommunityRow.id, first).where(here))
+            rows = session.connection().execute(_DUE, {"platform": platform, "now": now()})
             return {community_id: case_id for community_id, case_id in rows if case_id}
 
     def begin(self, case_id: str, task: Task) -> bool:
@@ -145,12 +155,8 @@ class Actions:
 
     def take_retired_card(self, platform: str, busy: Collection[int] = ()) -> RetiredCard | None:
         """Return a card outside the busy communities. It is offered again, unless forgotten."""
-        due = select(RetiredCardRow).where(
-            RetiredCardRow.due_at <= now(), RetiredCardRow.community_id.not_in(busy)
-        )
-        here = due.join(CommunityRow).filter_by(platform=platform, left_at=None)
         with self.sessions.begin() as session:
-            row = session.scalar(here.order_by(RetiredCardRow.due_at).limit(1))
+            row = session.scalar(_RETIRED, {"platform": platform, "now": now(), "busy": list(busy)})
             if row is None:
                 return None
             row.due_at = now() + timedelta(seconds=LONGEST_WAIT_SECONDS)

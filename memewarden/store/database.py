@@ -56,7 +56,7 @@ def open_database(
             engine = stack.enter_context(backend.connect(sole=sole))
             with engine.begin() as connection:
                 cipher = _unlock(connection, key_file)
-        yield sessionmaker(engine), cipher
+        yield sessionmaker(engine, expire_on_commit=False), cipher
 
 
 def check_key(connection: Connection, key_file: Path) -> Cipher:

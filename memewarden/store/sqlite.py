@@ -24,7 +24,9 @@ class Sqlite(Backend):
     @contextmanager
     def connect(self, *, sole: bool = False, migrating: bool = False) -> Iterator[Engine]:
         # SQLite alters a table by dropping and remaking it, which must not cascade.
-        pragmas = ("journal_mode=WAL", "secure_delete=1", f"foreign_keys={not migrating}")
+        pragmas = ["journal_mode=WAL", "secure_delete=1", f"foreign_keys={not migrating}"]
+        # With a longer log, the pages that originals pass through are seldom copied to the file.
+        pragmas += ["wal_autocheckpoint=8000", "cache_size=-16000"]
         with self._claim() if sole else nullcontext():
             self._create()
             with self._open(self.name, "BEGIN IMMEDIATE", *pragmas) as engine:

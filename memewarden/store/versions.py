@@ -39,6 +39,14 @@ _LIVE = select(
     VersionRow.base,
     case((_IS_OWN, VersionRow.weights)).label("weights"),
 ).where(VersionRow.state == State.LIVE, _IS_OWN | VersionRow.community_id.is_(None))
+_UNTOLD = (
+    select(VersionRow)
+    .join(CommunityRow)
+    .where(VersionRow.untold, CommunityRow.platform == bindparam("platform"))
+    .where(CommunityRow.id.not_in(bindparam("but", expanding=True)))
+    .order_by(VersionRow.id)
+    .limit(1)
+)
 
 
 @dataclass(frozen=True)
@@ -108,10 +116,8 @@ class Versions:
 
     def take_news(self, platform: str, but: Collection[int]) -> tuple[Community, Version] | None:
         """Return, once, a version that moderators are to hear of, outside some communities."""
-        untold = select(VersionRow).filter_by(untold=True).join(CommunityRow)
-        untold = untold.where(CommunityRow.id.not_in(but))
         with self.sessions.begin() as session:
-            row = session.scalar(untold.filter_by(platform=platform).order_by(VersionRow.id))
+            row = session.scalar(_UNTOLD, {"platform": platform, "but": list(but)})
             if not (row and row.community_id):
                 return None
             row.untold = False
