@@ -16,8 +16,9 @@ SIDE, GRAIN_SIDE = 48, 64
 # Of the images that share a key with one, those that share most are compared with it.
 CANDIDATES = 12
 
-# How far a difference may stand out from the noise, and how far if the words read the same.
-STANDOUT, STANDOUT_IN_SAME_WORDS = 7.6, 12
+# How far a difference may stand out from the noise. A copy of what was cleared is held to the
+# least, since no moderator sees it.
+STANDOUT_IF_CLEARED, STANDOUT, STANDOUT_IN_SAME_WORDS = 7.6, 9, 12
 # A new word of five letters brings this many new triples in a row. A misreading seldom does.
 NEW_WORD = 7
 # OCR reads mirrored text as nonsense, of about the same length.
@@ -57,11 +58,13 @@ class Mark(BaseModel):
         likeness = Likeness.closest(self.views(), ruled.views())
         if self.triples and self.triples == ruled.triples:
             return likeness.standout() <= STANDOUT_IN_SAME_WORDS
+        if not cleared:
+            return likeness.standout() <= STANDOUT
         if likeness.is_mirrored:
             says_more = len(self.triples) > len(ruled.triples) + STRAY_LETTERS
         else:
             says_more = self._longest_news(ruled) >= NEW_WORD
-        return not (cleared and says_more) and likeness.standout() <= STANDOUT
+        return not says_more and likeness.standout() <= STANDOUT_IF_CLEARED
 
     def views(self) -> list[View]:
         """The sketches and their grain as arrays."""
