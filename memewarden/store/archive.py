@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
+from memewarden.errors import Refused
 from memewarden.moderation.assessment import Assessment
 from memewarden.moderation.community import Community
 from memewarden.moderation.fingerprint import Fingerprint
@@ -16,6 +17,7 @@ from memewarden.store.database import Sessions
 from memewarden.store.figures import count_ruling
 from memewarden.store.precedents import read_fingerprint, remember
 from memewarden.store.requests import note_ruling
+from memewarden.store.reviews import OWN_POST
 from memewarden.store.schema import CommunityRow, RulingRow, now
 
 
@@ -79,6 +81,8 @@ class Archive:
     def rule(self, community: Community, arrival: Arrival, *, flagged: bool, key: str) -> None:
         """Record a ruling that came through the API, in place of an earlier one on that file."""
         entry = arrival.entry
+        if entry.moderator == entry.author:
+            raise Refused(OWN_POST)
         same = {"community_id": community.id, "digest": entry.digest, "source": Source.API}
         with self.sessions.begin() as session:
             earlier = session.scalars(delete(RulingRow).filter_by(**same).returning(RulingRow.hate))

@@ -20,7 +20,7 @@ from memewarden.store.schema import CursorRow, now
 LINK_MINUTES = 15
 SESSION_LASTS = timedelta(hours=12)
 LONGEST_NAME = 64
-NO_CONSOLE = "The console is not being served. The bot's log says why."
+NO_CONSOLE = "The console is not being served. If the bot is running, its log says why."
 _ADDRESS = {"platform": "console", "community": "", "name": "address"}
 
 

@@ -30,6 +30,7 @@ from memewarden.store.steps import (
 )
 
 GONE = "That case has expired or was erased."
+OWN_POST = "Nobody rules on their own post. Please leave it to another moderator."
 OVERRULED = "a moderator ruled first"
 _MEANS_HATE = {Resolution.CONFIRMED: True, Resolution.CLEARED: False}
 
@@ -113,7 +114,7 @@ def reviewable(session: Session, case_id: str, moderator: str) -> CaseRow:
     if case is None:
         raise Refused(GONE)
     if case.author_id == moderator:
-        raise Refused("Nobody rules on their own post. Please leave it to another moderator.")
+        raise Refused(OWN_POST)
     return case
 
 

@@ -15,7 +15,7 @@ from memewarden.moderation.assessment import Assessment, Stance, Target
 from memewarden.moderation.community import Community
 from memewarden.moderation.decision import decide
 from memewarden.moderation.policy import Action
-from memewarden.moderation.review import ERASED, OPERATOR, Labels
+from memewarden.moderation.review import ERASED, Labels
 from memewarden.moderation.verdicts import json_line
 from memewarden.store.archive import Arrival, Entry
 from memewarden.store.passes import Pass
@@ -30,8 +30,9 @@ IMAGE: dict[str, Any] = {
 }
 REFUSALS = {
     401: "The key is missing or revoked.",
-    403: "The key is not a community's, or the ruling is on the moderator's own post.",
+    403: "The key is not a community's.",
     408: "The upload was too slow.",
+    409: "The ruling is on the moderator's own post.",
     413: "The image is too large.",
     415: "The body is a form.",
     422: "A parameter is wrong, or the image of a ruling cannot be read.",
@@ -128,8 +129,6 @@ async def feedback(
     humor: bool | None = None,
 ) -> Ruled:
     """Rule on an image. That applies to its reposts at once, and is learnt from."""
-    if moderator in (author, OPERATOR):
-        raise HTTPException(403, "Nobody rules on their own post, or in the operator's name.")
     services, community = caller.services, caller.community
     async with caller.turns.upload(caller.key.id, request) as data:
         finding = await services.explainer.judge(data, community)

@@ -9,9 +9,12 @@ from time import monotonic
 
 from fastapi import HTTPException, Request
 
+from memewarden.errors import QueueUnavailable
+
 MAX_FORM_BYTES = 2**20
 MAX_UPLOAD_BYTES = 20 * 2**20
 UPLOAD_SECONDS = 60
+ANSWER_SECONDS = 180
 WINDOW_SECONDS = 60
 # Callers wait unread, so this many bounds the memory that they take.
 MOST_WAITING = 100
@@ -48,10 +51,12 @@ class Turns:
         self.count(caller)
         self._waiting[caller] += 1
         try:
-            async with self._lines[caller]:
+            async with asyncio.timeout(ANSWER_SECONDS), self._lines[caller]:
                 data = await _read(request)
                 async with self._worker:
                     yield data
+        except TimeoutError:
+            raise QueueUnavailable("No worker answered in time. Please try again later.") from None
         finally:
             self._waiting[caller] -= 1
 

@@ -83,7 +83,9 @@ async def show(
 
     rows, more = await visitor.page(read_after, PAGE, lambda row: row.post)
     ids = [row.id for row in rows]
-    shown = await visitor.case(case or ids[0]) if case or ids else None
+    # Since a ruling's page was drawn, the case after it can have gone, or been ruled on.
+    wanted = case if case and (case in ids or not last) else next(iter(ids), None)
+    shown = await visitor.case(wanted) if wanted else None
     index = ids.index(shown.id) if shown and shown.id in ids else None
     counts = {
         view: await to_thread(docket.count, view, visitor.scope, limit=MOST_COUNTED)

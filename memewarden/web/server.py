@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import socket
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from ipaddress import ip_address
 
 import uvicorn
@@ -49,6 +49,8 @@ async def serve_console(services: Services, listening: asyncio.Future[str]) -> N
         finally:
             server.should_exit = True
             await serving
+            with suppress(StoreUnavailable):
+                await asyncio.to_thread(services.store.passes.set_address, "")
 
 
 def address_of(settings: Settings, listener: socket.socket) -> str:

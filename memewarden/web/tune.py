@@ -2,7 +2,6 @@
 
 import textwrap
 from asyncio import to_thread
-from collections import Counter
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -125,7 +124,7 @@ def _trial(visitor: Visitor, text: str, moved: str = "", threshold: float = 0) -
             draft=draft,
             tried=len(posts),
             changed=sum(map(len, groups.values())),
-            groups={key: Counter(one.resolution for one in past) for key, past in groups.items()},
+            groups=groups,
             plot=histogram(posts, draft),
         ),
     }

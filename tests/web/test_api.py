@@ -66,7 +66,7 @@ async def test_a_ruling_reaches_reposts_and_learning_in_its_community_alone(cons
     def lessons():
         return [each.labels for each in store.feedback.course(Request(forum.id, now())).specimens]
 
-    assert (await rule(hate=True, author="m1")).status_code == 403
+    assert (await rule(hate=True, author="m1")).status_code == 409
     assert (await rule(b"no image", hate=True)).status_code == 422
     assert await actions(program) == [] and lessons() == []
 
@@ -91,6 +91,14 @@ async def test_what_is_too_large_or_a_form_is_refused(console, forum):
     for body in (bytes(limits.MAX_UPLOAD_BYTES + 1), chunks()):
         refused = await program.post("/v1/check", content=body)
         assert refused.status_code == 413 and refused.json()["detail"]
+
+
+async def test_a_request_that_no_worker_answers_holds_up_no_other(console, forum, monkeypatch):
+    monkeypatch.setattr(limits, "ANSWER_SECONDS", 0)
+    program = await console.program(forum)
+    assert (await program.post("/v1/check", content=picture())).status_code == 503
+    monkeypatch.undo()
+    assert (await program.post("/v1/check", content=picture())).status_code == 200
 
 
 def test_each_key_has_its_own_rate(monkeypatch):

@@ -90,6 +90,8 @@ async def test_a_case_is_corrected_ruled_on_once_plotted_and_purged(console, sto
     path = f"/review/{case.id}"
     await client.post(f"{path}/correct", data={"target": "individual", "stance": "", "humor": "no"})
     assert (await client.post(f"{path}/confirm")).status_code == 303
+    gone = await client.get("/review", params={"case": "gone", "done": "confirm", "last": case.id})
+    assert "Confirmed as hate." in gone.text and "Nothing is waiting" in gone.text
     assert "settled already" in (await client.post(f"{path}/clear")).text
     ruled = store.cases.get(case.id).review
     assert ruled.labels == Labels(hate=True, target="individual", humor=False)
