@@ -59,11 +59,11 @@ async def show(
     rows = []
     for event in events:
         community = visitor.names.get(event.community_id or 0, "")
-        # An author's name is on their post, and no concern of the platform's.
+        actor = event.actor
         if event.case and event.deed == FollowUp.APPEAL:
             actor = event.case.post.author_name
-        else:
-            actor = event.actor and await visitor.name_of(event.actor, community.partition(":")[0])
+        elif actor:
+            actor = await visitor.name_of(actor, community.partition(":")[0])
         rows.append((event, actor, community))
     return render(request, "audit", rows=rows, phrases=PHRASES, older=more and more.id)
 

@@ -1,6 +1,7 @@
 """How much anyone may send, and how often."""
 
 import asyncio
+import io
 import math
 from collections import defaultdict, deque
 from collections.abc import AsyncIterator, Hashable
@@ -62,15 +63,15 @@ class Turns:
 
 
 async def _read(request: Request) -> bytes:
-    data = bytearray()
+    data = io.BytesIO()
     try:
         async with asyncio.timeout(UPLOAD_SECONDS):
             async for chunk in request.stream():
-                data += chunk
-                _check_size(len(data))
+                data.write(chunk)
+                _check_size(data.tell())
     except TimeoutError:
         raise HTTPException(408, f"The upload took over {UPLOAD_SECONDS} seconds.") from None
-    return bytes(data)
+    return data.getvalue()
 
 
 def _check_size(size: int) -> None:
