@@ -7,8 +7,10 @@ from pathlib import Path
 from typing import Any
 
 import psycopg
+from psycopg.abc import Buffer
 from psycopg.conninfo import make_conninfo
 from psycopg.pq import PGconn, Ping
+from psycopg.types.string import StrDumperUnknown
 from sqlalchemy import (
     JSON,
     URL,
@@ -56,6 +58,13 @@ SERVER_OPTIONS = (
 ROWS_AT_ONCE = 20
 # Tables whose ids outlive their rows, and so are never used twice.
 NUMBERED = ("versions",)
+
+
+class _TextDumper(StrDumperUnknown):
+    """PostgreSQL refuses NUL in text, and a policy's author could stall the bot with one."""
+
+    def dump(self, text: str) -> Buffer | None:
+        return super().dump(text.replace("\0", "\ufffd"))
 
 
 class Postgres(Backend):
@@ -127,6 +136,7 @@ class Postgres(Backend):
         The claim is on the connection that does the work, so a bot that loses it in an outage can
         do nothing until it has it back.
         """
+        driver.adapters.register_dumper(str, _TextDumper)
         driver.execute(SERVER_OPTIONS)
         if sole:
             try:

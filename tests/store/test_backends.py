@@ -10,7 +10,7 @@ from memewarden.store import open_configured
 from memewarden.store import postgres as backend
 from memewarden.store.database import backend_of
 from tests.fakes.postgres import PASSWORD, postgres_only, sqlite_only
-from tests.fakes.posts import open_case, set_up, sql
+from tests.fakes.posts import FLAGS, decided, open_case, set_up, sql
 
 
 @pytest.fixture(autouse=True)
@@ -31,6 +31,11 @@ def test_the_transactions_of_separate_processes_take_turns(store, settings):
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(count, range(3)))
     assert sql(settings.data_dir, "SELECT posts_scanned FROM communities") == [(60,)]
+
+
+def test_a_nul_in_a_rules_name_stalls_nothing(store):
+    set_up(store, policy=FLAGS.replace(b"name: hate", rb'name: "ha\0te"'))
+    assert decided(store, 0.7).verdict.decision.rule[::3] == "ht"
 
 
 def test_a_second_bot_is_refused_but_a_command_is_not(settings):
