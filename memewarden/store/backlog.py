@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import cache, partial
 
-from sqlalchemy import bindparam, func, literal, select
+from sqlalchemy import BindParameter, bindparam, func, literal, select
 from sqlalchemy.orm import Session, joinedload
 
 from memewarden.moderation.assessment import Assessment, Outcome, Precedent
@@ -26,7 +26,7 @@ from memewarden.store.steps import touch
 # The originals that are read in one transaction, unless one alone is larger.
 BYTES_AT_ONCE = 8 * 2**20
 
-_IDS = bindparam("ids", expanding=True)
+_IDS: BindParameter[list[int | str]] = bindparam("ids", expanding=True)
 _ORIGINALS = select(BacklogRow.image_id, BacklogRow.original).where(BacklogRow.image_id.in_(_IDS))
 _CASES = select(CaseRow).where(CaseRow.id.in_(_IDS)).options(joinedload(CaseRow.images))
 _BEHIND = (

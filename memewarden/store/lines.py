@@ -94,7 +94,8 @@ class Line:
         self, database: Connection, limit: int, most_bytes: float, but: Sequence[int] = ()
     ) -> tuple[list[Ticket], list[Ticket]]:
         """Admit images, and return those that were in and those that are new."""
-        old, new = [Ticket(*row) for row in database.execute(self.sql.admitted)], []
+        old = [Ticket(*row) for row in database.execute(self.sql.admitted)]
+        new: list[Ticket] = []
         if (room := limit - len(old)) <= 0:
             return old, []
         size = sum(ticket.size for ticket in old)

@@ -67,7 +67,14 @@ class Lanes(SimpleWorker):
         model: str,
     ) -> None:
         self._queue = wire.rq_queue(connection)
-        super().__init__(self._queue, serializer="json", prepare_for_work=False)
+        # Given less than this, RQ would turn to Redis, which may be away.
+        super().__init__(
+            [self._queue],
+            connection=connection,
+            serializer="json",
+            worker_ttl=SILENT_AFTER_SECONDS,
+            prepare_for_work=False,
+        )
         self.hostname, self.pid, self.birth_date = socket.gethostname(), os.getpid(), now()
         self._handlers, self._self_test = handlers, self_test
         self._count, self._model = count, model
@@ -128,12 +135,14 @@ class Lanes(SimpleWorker):
             self._subscription.subscribe(wire.ALIVE_CHANNEL + self.name)
         self._subscription.get_message()  # Notices a broken connection.
         self.last_heartbeat = now()
-        facts = self.serialize() | {"lanes": self._count, "model": self._model}
+        facts: dict[Any, Any] = self.serialize() | {"lanes": self._count, "model": self._model}
         facts["state"] = "busy" if self._in_hand else "idle"
         with self.connection.pipeline() as redis:
             worker_registration.register(self, redis)
-            redis.hset(self.key, mapping=facts).expire(self.key, SILENT_AFTER_SECONDS)
-            *_, held = redis.lrange(self._held_key, 0, -1).execute()
+            redis.hset(self.key, mapping=facts)
+            redis.expire(self.key, self.worker_ttl)
+            redis.lrange(self._held_key, 0, -1)
+            *_, held = redis.execute()
         # An outage can leave a job here that no lane has.
         for job_id in set(map(as_text, held)) - {each.job_id for each in self._in_hand.values()}:
             self._give_back(job_id)
@@ -149,7 +158,8 @@ class Lanes(SimpleWorker):
         job_id = as_text(taken)
         with self.connection.pipeline(transaction=False) as redis:
             redis.expire(self._held_key, wire.KEEP_SECONDS)
-            _, state = redis.get(answer_key(job_id)).execute()
+            redis.get(answer_key(job_id))
+            _, state = redis.execute()
         if state not in (wire.WAITING, wire.ALONE, wire.BEGUN):  # It is done, or forgotten.
             self.connection.lrem(self._held_key, 1, job_id)
         elif self._stop_requested:
@@ -213,11 +223,13 @@ class Lanes(SimpleWorker):
                 redis.delete(answer_key(job_id))
             else:
                 wire.set_answer(redis, job_id, answer)
-            redis.lrem(self._held_key, 1, job_id).publish(wire.ANSWERED_CHANNEL, b"")
+            redis.lrem(self._held_key, 1, job_id)
+            redis.publish(wire.ANSWERED_CHANNEL, b"")
             redis.execute()
 
     def _give_back(self, job_id: str, *, first: bool = True) -> None:
         with self.connection.pipeline() as redis:
-            redis.lrem(self._held_key, 1, job_id).lrem(self._queue.key, 0, job_id)
+            redis.lrem(self._held_key, 1, job_id)
+            redis.lrem(self._queue.key, 0, job_id)
             self._queue.push_job_id(job_id, redis, at_front=first)
             redis.execute()

@@ -22,9 +22,8 @@ from memewarden.moderation.learning import AS_SHIPPED, Course, Edition
 from memewarden.moderation.policy import Policy
 from memewarden.moderation.post import Post
 from memewarden.workers import wire
-from memewarden.workers.wire import KEEP_SECONDS, answer_key, connect, heads_key, image_key
-
-__all__ = ["connect", "heads_key"]
+from memewarden.workers.wire import KEEP_SECONDS, answer_key, heads_key, image_key
+from memewarden.workers.wire import connect as connect
 
 JUDGE, EXPLAIN, TRAIN = "judge", "explain", "train"
 TRACKED_KEY = "memewarden:jobs"
@@ -198,7 +197,8 @@ class JobQueue:
             return
         keys = (key(each) for each in job_ids for key in (Job.key_for, image_key, answer_key))
         with self.connection.pipeline() as redis:
-            redis.delete(*keys).srem(TRACKED_KEY, *job_ids)
+            redis.delete(*keys)
+            redis.srem(TRACKED_KEY, *job_ids)
             for job_id in job_ids:
                 self._unseen_since.pop(job_id, None)
                 redis.lrem(self.rq.key, 0, job_id)
@@ -274,7 +274,9 @@ class JobQueue:
             return NoResult.FAILED
         with self.connection.pipeline() as redis:
             wire.set_answer(redis, job_id, wire.ALONE)
-            redis.lrem(self.rq.key, 0, job_id).lpush(self.rq.key, job_id).execute()
+            redis.lrem(self.rq.key, 0, job_id)
+            self.rq.push_job_id(job_id, redis, at_front=True)
+            redis.execute()
         self._unseen_since.pop(job_id, None)
         return NoResult.WAITING
 

@@ -57,18 +57,21 @@ async def test_an_image_that_breaks_workers_is_set_aside_and_costs_no_other_a_tr
     monkeypatch.setattr(supervisor, "RESTART_SECONDS", 0)
     monkeypatch.setattr("memewarden.workers.queue.LOST_AFTER_SECONDS", 0.1)
     # The innocent image is in the worker's hands when the other one first brings it down.
-    calls, gate = tmp_path / "calls", tmp_path / "gate"
+    calls, gate, trigger = tmp_path / "calls", tmp_path / "gate", tmp_path / "trigger"
     innocent = open_case(store, picture(0.1, held=gate))
-    poison = open_case(store, picture(fault=fault))
+    poison = open_case(store, image := picture(fault=fault, held=trigger))
     async with fake_worker(redis_url, CALLS=str(calls)):
         scheduler.step()
-        await eventually(lambda: calls.exists() and len(calls.read_text().split()) >= 2)
+        await eventually(lambda: calls.exists() and len(calls.read_text().split()) == 2)
+        first = scheduler.queue.worker_pids()
+        trigger.touch()
+        await eventually(lambda: fault == "raise" or scheduler.queue.worker_pids() != first)
         gate.touch()
         case, other = await decided(scheduler, poison), await decided(scheduler, innocent)
     assert case.deciding_image.outcome == NotScanned(reason="the worker failed on it 3 times")
     assert case.next_task == Action.FLAG
     assert other.deciding_image.outcome.hate == 0.1 and innocent not in caplog.text
-    assert store.cases.get(open_case(store, picture(fault=fault))).next_task == Action.FLAG
+    assert store.cases.get(open_case(store, image)).next_task == Action.FLAG
 
 
 async def test_judging_goes_on_while_the_explainer_loads_and_after_that_fails(

@@ -11,7 +11,6 @@ from types import SimpleNamespace
 from PIL import Image, PngImagePlugin
 
 from memewarden.errors import ModelUnavailable
-from memewarden.models.pulse import pulse
 from memewarden.models.sketches import fingerprint
 from memewarden.moderation.assessment import Assessment, NotScanned
 from memewarden.moderation.explanation import Explanation
@@ -36,7 +35,7 @@ def picture(hate=0.0, *, text="", colour="grey", fault=None, showing=None, held=
 
     The faults are raise, break, die and hang while judging, and unexplained while explaining.
     A Path as the fault holds the explanation back until that file exists, and one that is
-    `held` holds the verdict back. The fault slow is that wait, with signs of progress.
+    `held` holds the verdict back.
     """
     script = {"hate": hate, "text": text, "fault": fault} | ({"held": held} if held else {})
     notes = PngImagePlugin.PngInfo()
@@ -46,9 +45,8 @@ def picture(hate=0.0, *, text="", colour="grey", fault=None, showing=None, held=
     return file.getvalue()
 
 
-def wait_for_file(path, meanwhile=lambda: None):
+def wait_for_file(path):
     while not Path(path).exists():
-        meanwhile()
         time.sleep(0.05)
 
 
@@ -84,7 +82,7 @@ class Judge:
         if script:
             note_call("judge")
         if gate := script.get("held"):
-            wait_for_file(gate, pulse if script["fault"] == "slow" else lambda: None)
+            wait_for_file(gate)
         self.broken |= script.get("fault") == "break"
         match "raise" if self.broken else script.get("fault"):
             case "raise":

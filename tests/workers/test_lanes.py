@@ -1,15 +1,20 @@
 import asyncio
 import os
 import signal
+from pathlib import Path
+from types import SimpleNamespace
+from unittest.mock import Mock
 
 import psutil
 import pytest
 from redis import RedisError
 from rq import Worker
 
+from memewarden.models.pulse import pulse, watched
 from memewarden.moderation.policy import parse_policy
-from memewarden.workers import supervisor
+from memewarden.workers import supervisor, watchdog
 from memewarden.workers.queue import NoResult, Result
+from memewarden.workers.wire import BEGUN, answer_key, held_key
 from tests.fakes.fixtures import fake_worker
 from tests.fakes.judge import picture
 from tests.fakes.posts import FLAGS
@@ -19,6 +24,7 @@ from tests.fakes.waiting import eventually
 @pytest.fixture(autouse=True)
 def no_pauses(monkeypatch):
     monkeypatch.setattr(supervisor, "RESTART_SECONDS", 0)
+    monkeypatch.setattr(supervisor, "FROZEN_AFTER_SECONDS", 3600)
     monkeypatch.setattr("memewarden.workers.queue.LOST_AFTER_SECONDS", 0.1)
 
 
@@ -111,17 +117,29 @@ async def test_a_frozen_worker_is_replaced(queue, redis_url, monkeypatch):
         await eventually(queue.workers)
 
 
-async def test_a_slow_job_goes_on_and_a_stuck_one_ends_its_worker(queue, redis_url, calls, gate):
-    async with fake_worker(redis_url, STUCK_AFTER="2"):
-        [first] = queue.worker_pids()
-        submit(queue, "slow", picture(0.2, fault="slow", held=gate))
-        await eventually(calls)
-        await asyncio.sleep(3)
-        gate.touch()
-        assert (await answer(queue, "slow")).outcome.hate == 0.2
-        assert queue.worker_pids() == {first}
+async def test_a_stuck_job_ends_its_worker_and_fails_only_once_it_has_run_alone(
+    queue, redis_url, calls
+):
+    async with fake_worker(redis_url, STUCK_AFTER="0.5"):
         submit(queue, "stuck", picture(fault="hang"))
-        await eventually(lambda: queue.worker_pids() - {first})
+        assert await answer(queue, "stuck") == NoResult.FAILED
+        assert queue.connection.get(answer_key("stuck")) == BEGUN and calls()
+
+
+async def test_work_with_a_pulse_may_outlast_the_watchdogs_patience(monkeypatch):
+    looks, exits = Mock(), []
+    monkeypatch.setattr(watchdog, "faulthandler", looks)
+    monkeypatch.setattr(watchdog, "os", SimpleNamespace(_exit=exits.append))
+    monkeypatch.setattr(watchdog, "LOOK_SECONDS", 0.01)
+    with watchdog.Watchdog() as dog, dog.watching(patience=1000):
+        for _ in range(3):
+            pulse()
+            watched.get().last -= 600
+        seen = looks.dump_traceback_later.call_count
+        await eventually(lambda: looks.dump_traceback_later.call_count > seen + 1)
+        assert not exits
+        watched.get().last -= 600
+        await eventually(lambda: exits)
 
 
 async def test_a_worker_whose_model_breaks_leaves_the_next_job_to_a_new_one(queue, redis_url):
@@ -133,31 +151,34 @@ async def test_a_worker_whose_model_breaks_leaves_the_next_job_to_a_new_one(queu
 
 
 async def test_a_worker_outlasts_redis_while_loading_idle_and_busy(
-    capfd, queue, redis_url, calls, gate, tmp_path, monkeypatch
+    capfd, queue, redis_url, calls, gate, tmp_path
 ):
     loaded = tmp_path / "loaded"
+    socket = Path(redis_url.removeprefix("unix://"))
 
     async def outage_while_loading():
         await eventually(calls)
-        with monkeypatch.context() as patch:
-            patch.setattr(supervisor, "RESTART_SECONDS", 1)
-            restart = asyncio.create_task(kill_redis(queue))
-            await asyncio.sleep(0)
-            loaded.touch()
-            await restart
+        hidden = await asyncio.to_thread(socket.rename, socket.with_suffix(".away"))
+        queue.connection.client_kill_filter(_type="normal", skipme=True)
+        loaded.touch()
+        assert (await eventually(lambda: capfd.readouterr().err)).startswith("Waiting for Redis")
+        hidden.rename(socket)
 
     outage = asyncio.create_task(outage_while_loading())
     async with fake_worker(redis_url, LOADS_AFTER=str(loaded)):
         await outage
+        submit(queue, "first", picture(0.4))
+        assert (await answer(queue, "first")).outcome.hate == 0.4
         pids = queue.worker_pids()
-        capfd.readouterr()
+        assert "Traceback" not in capfd.readouterr().err
 
         await kill_redis(queue)
         assert await eventually(once_up(queue.worker_pids)) == pids
-        assert capfd.readouterr().err.count("Waiting for Redis") == 1
+        [line] = capfd.readouterr().err.splitlines()
+        assert line.startswith("Waiting for Redis")
 
         submit(queue, "a", picture(0.4, held=gate))
-        await eventually(lambda: calls() == 2)
+        await eventually(lambda: calls() == 3)
         await kill_redis(queue)
         gate.touch()
         assert await answer(queue, "a") == NoResult.MISSING
@@ -175,6 +196,6 @@ async def test_a_job_that_an_outage_left_in_a_workers_list_is_taken_up(queue, re
         os.kill(worker.pid, signal.SIGSTOP)
         await eventually(lambda: not queue.connection.info()["blocked_clients"])
         submit(queue, "a", picture(0.4))
-        queue.connection.lmove(queue.rq.key, f"memewarden:held:{worker.name}")
+        queue.connection.lmove(queue.rq.key, held_key(worker.name))
         os.kill(worker.pid, signal.SIGCONT)
         assert (await answer(queue, "a")).outcome.hate == 0.4

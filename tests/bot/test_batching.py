@@ -1,0 +1,17 @@
+import asyncio
+
+from memewarden.bot.batching import Batcher
+
+
+async def test_calls_that_come_together_run_together_and_a_bad_one_fails_alone():
+    batches = []
+
+    def invert(numbers):
+        batches.append(list(numbers))
+        return [1 / number for number in numbers]
+
+    batcher = Batcher(invert)
+    assert await asyncio.gather(*map(batcher, (1, 2, 4))) == [1, 0.5, 0.25]
+    assert batches == [[1, 2, 4]]
+    good, bad = await asyncio.gather(batcher(2), batcher(0), return_exceptions=True)
+    assert good == 0.5 and isinstance(bad, ZeroDivisionError)
