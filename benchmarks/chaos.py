@@ -38,7 +38,8 @@ from tests.fakes.reddit_bot import UNFINISHED
 from tests.fakes.waiting import eventually
 
 POSTS_A_SECOND = 20
-POSTS_WHILE_DOWN = 15
+# Posting waits for a bot that is this far behind on Discord, or most posts would be found late.
+MOST_UNSAVED = 6
 OUTAGE_SECONDS = 3
 # So that a worker that is killed is likely to have a job in hand.
 JUDGE_SECONDS = 0.15
@@ -141,6 +142,11 @@ class Havoc:
             self._down_until[fault] = time.monotonic() + OUTAGE_SECONDS
             self.done[f"{fault} outage"] += 1
 
+    def unsaved(self) -> int:
+        """Count the posts on Discord that the bot has not saved."""
+        [(saved,)] = sql(self.data_dir, "SELECT count(*) FROM cases WHERE post_id NOT LIKE 't%'")
+        return len(self.traffic.on_discord) - saved
+
     def stand_down(self) -> None:
         """Give up the ambushes whose moment has not come."""
         self._ambushes.clear()
@@ -241,15 +247,16 @@ async def run(
 ) -> tuple[Findings, Counter[str]]:
     """Return what became of the posts, and the faults that happened meanwhile."""
     async with stage(folder, seed, workers) as havoc:
-        traffic, plan, unheard = havoc.traffic, havoc.plan(posts), 0
+        traffic, plan = havoc.traffic, havoc.plan(posts)
         await eventually(lambda: traffic.discord.connected)
         await traffic.set_up(posts)
+        patience = STALL_SECONDS
         for number in range(posts):
             for fault in plan.get(number, ()):
                 await havoc.wreak(fault)
-            unheard = 0 if traffic.discord.connected else unheard + 1
-            if unheard > POSTS_WHILE_DOWN:
-                await eventually(lambda: traffic.discord.connected, STALL_SECONDS)
+            while patience > 0 and havoc.unsaved() > MOST_UNSAVED:
+                patience -= await asyncio.sleep(0.1, 0.1)
+            patience = STALL_SECONDS if patience > 0 else 0
             await traffic.post()
             await asyncio.sleep(1 / POSTS_A_SECOND)
         found = await wind_down(havoc)

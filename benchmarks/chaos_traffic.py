@@ -41,7 +41,8 @@ class Traffic:
     reddit: FakeReddit
     rng: random.Random
     entries: list[Entry] = field(default_factory=list)
-    _on_discord: list[tuple[Entry, int]] = field(default_factory=list)
+    # With the number of images in each.
+    on_discord: list[tuple[Entry, int]] = field(default_factory=list)
 
     async def set_up(self, posts: int) -> None:
         """Invite the bot, which is running, and give it its policies as moderators would."""
@@ -68,7 +69,7 @@ class Traffic:
 
     def note_death(self, saved: Mapping[str, int]) -> None:
         """Allow for the messages whose images the bot had not all saved when it was killed."""
-        for entry, images in self._on_discord:
+        for entry, images in self.on_discord:
             entry.may_be_late |= saved.get(entry.id, 0) < images
 
     async def unfold_raids(self) -> None:
@@ -86,7 +87,7 @@ class Traffic:
         message = await self.discord.post(server.general, *images, by=author)
         entry = Entry(message["id"], author["id"], owed | {TIMEOUT} if REMOVE in owed else owed)
         entry.may_be_late = unheard
-        self._on_discord.append((entry, len(images)))
+        self.on_discord.append((entry, len(images)))
         return entry
 
     async def _post_on_reddit(self, name: str, images: list[bytes], owed: frozenset[str]) -> Entry:

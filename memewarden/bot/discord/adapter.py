@@ -14,8 +14,8 @@ from memewarden.bot.discord.client import Client
 from memewarden.bot.discord.commands.console import DiscordDesk
 from memewarden.bot.discord.notices import notice
 from memewarden.bot.discord.outbox import Letter, Outbox
-from memewarden.bot.discord.patience import insist
-from memewarden.errors import ActionMoot, ActionRefused
+from memewarden.bot.discord.patience import PASSING_FAULTS, insist
+from memewarden.errors import ActionMoot, ActionRefused, PlatformUnavailable
 from memewarden.moderation.case import Case, FollowUp, Task
 from memewarden.moderation.community import Community
 from memewarden.moderation.policy import Action
@@ -180,11 +180,14 @@ def _mark(task: Task, case: Case) -> str:
 
 @contextmanager
 def _refusals(meanings: dict[int, str]) -> Iterator[None]:
-    """Turn Discord's no into ActionRefused, with the permission that is missing."""
+    """Turn Discord's no into ActionRefused, with the permission that is missing.
+
+    An outage becomes PlatformUnavailable, which is logged without a traceback.
+    """
     try:
         yield
-    except discord.HTTPException as error:
-        if error.status not in REFUSALS:
-            raise
+    except PASSING_FAULTS as error:
+        if not (isinstance(error, discord.HTTPException) and error.status in REFUSALS):
+            raise PlatformUnavailable(str(error) or "Discord did not answer") from error
         problem = meanings.get(error.code, f"Discord refused with code {error.code}")
         raise ActionRefused(problem) from error

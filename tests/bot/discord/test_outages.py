@@ -161,3 +161,13 @@ async def test_the_review_channel_hears_once_of_a_stop_and_once_of_its_end(
     await bot.restart()
     await eventually(lambda: len(titles()) > 1)
     assert titles() == ["Scanning has stopped", "Scanning is back to normal"]
+
+
+async def test_an_action_outlasts_an_outage_and_logs_no_traceback(bot, discord, server, caplog):
+    discord.down.add("/api/channels")
+    await discord.post(server.general, REMOVED)
+    await eventually(lambda: "will be tried again" in caplog.text)
+    discord.down.clear()
+    await bot.rest()
+    assert len(discord.cards(server)) == len(discord.notices) == len(discord.deleted) == 1
+    assert "Traceback" not in caplog.text
