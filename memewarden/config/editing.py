@@ -34,8 +34,9 @@ def with_value_at(data: bytes, path: Sequence[str | int], value: object) -> byte
             node = node.value[step]
         else:
             node = next(below for key, below in node.value if key.value.lower() == step)
-    written = json.dumps(value, ensure_ascii=False)
-    return (text[: node.start_mark.index] + written + text[_end(node) :]).encode()
+    # A folded scalar takes in the line break after it.
+    start, end = node.start_mark.index, len(text[: _end(node)].rstrip())
+    return (text[:start] + json.dumps(value, ensure_ascii=False) + text[end:]).encode()
 
 
 def _end(node: yaml.Node) -> int:

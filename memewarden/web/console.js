@@ -76,8 +76,10 @@ function setUpTune(tuner) {
       if (!slider) $("#sliders").innerHTML = parts.sliders;
       else if (editor.value === policy) editor.value = parts.policy;
       $("#trial").innerHTML = parts.trial;
+      return true;
     } catch (error) {
       say($("#trial"), error.message, "failed");
+      return false;
     }
   }
   async function work() {
@@ -93,11 +95,11 @@ function setUpTune(tuner) {
     waiting.add(target);
     running ??= work();
   });
-  // A slider's last move must reach the text before that is saved.
-  tuner.addEventListener("submit", (event) => {
-    if (!running) return;
+  // A slider's last move must reach the text, and a lapsed session must not lose the draft.
+  tuner.addEventListener("submit", async (event) => {
     event.preventDefault();
-    running.then(() => tuner.submit());
+    await running;
+    if (await tryDraft(editor)) tuner.submit();
   });
 }
 

@@ -52,10 +52,8 @@ async def admit(request: Request) -> None:
         return
     if is_for_programs(request):
         scheme, _, secret = request.headers.get("authorization", "").partition(" ")
-        key = (
-            await to_thread(find, Kind.KEY, secret.strip()) if scheme.lower() == "bearer" else None
-        )
-        if key is None:
+        key = await to_thread(find, Kind.KEY, secret.strip())
+        if key is None or scheme.lower() != "bearer":
             raise unauthorised(NO_KEY)
         request.state.key = key
         return
@@ -63,10 +61,9 @@ async def admit(request: Request) -> None:
     if request.method == "POST" and path in (SIGN_IN, SIGN_OUT):
         return
     secret = request.cookies.get(cookie_name(services.settings), "")
+    session = await to_thread(find, Kind.SESSION, secret) if secret else None
     # A link's page is this refusal, whoever is signed in already.
-    if not (
-        secret and path != SIGN_IN and (session := await to_thread(find, Kind.SESSION, secret))
-    ):
+    if session is None or path == SIGN_IN:
         raise unauthorised()
     visitor = await identify(services, session, request.query_params.get("community"))
     if visitor is None:

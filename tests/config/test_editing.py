@@ -1,6 +1,6 @@
 import pytest
 
-from memewarden.config.editing import with_value
+from memewarden.config.editing import with_value, with_value_at
 from memewarden.config.presets import preset_text
 from memewarden.moderation.policy import parse_policy
 
@@ -28,3 +28,10 @@ def test_one_key_changes_and_every_comment_stays(text, encoding):
     assert after.exempt.model_dump() == {"channels": ("5",), "roles": (), "users": ()}
     assert after.model_copy(update={"exempt": before.exempt}) == before
     assert changed.count(b"#") == text.count("#")
+
+
+def test_a_nested_value_is_replaced_however_it_was_written():
+    text = "rules:\n- When:\n    hate: {}\n  do: flag\n"
+    for old in ("50%", "'> 0.5'", ">-\n      >= 0.5"):
+        edited = with_value_at(text.format(old).encode(), ("rules", 0, "when", "hate"), ">= 0.3")
+        assert edited.decode() == text.format('">= 0.3"')
