@@ -81,10 +81,7 @@ async def test_what_cannot_be_explained_says_why(explain, discord, server):
     assert [cause for cause, answer in answers.items() if cause not in answer.text] == []
 
 
-async def test_members_need_the_servers_leave_and_wait_between_tries(
-    explain, discord, server, monkeypatch
-):
-    monkeypatch.setattr(commands, "MEMBER_COOLDOWN", timedelta(hours=1))
+async def test_members_need_the_servers_leave_and_wait_between_tries(explain, discord, server):
     member, message = discord.author, await discord.post(server.general, ALLOWED)
     assert "only moderators" in (await explain(member, FLAGGED)).text
     assert "only moderators" in (await discord.use("Explain image", message, by=member)).text
