@@ -53,6 +53,8 @@ def main() -> None:
     if len(sys.argv) == 1 or "--help" in sys.argv:
         app()
 
+    import atexit
+    import gc
     import logging
 
     from pydantic import ValidationError
@@ -60,6 +62,9 @@ def main() -> None:
     from memewarden.config import logs
     from memewarden.config.settings import Settings, explain
 
+    # Torch is a million objects, and looking for garbage among them is a fifth of a short command.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     try:
         settings = Settings()
     except ValidationError as error:
