@@ -1,16 +1,19 @@
 """Time each page of the console at 1,000 stored cases and at 1,000,000.
 
-Both consoles run at once on loopback, and are asked in turn, so that noise falls on both alike.
+Both consoles run at once on loopback, and are asked in a random order. The console caches nothing,
+so the fastest request is a page's own time, and the rest is what else the machine was doing.
 """
 
 import asyncio
-import statistics
+import math
+import random
 import tempfile
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from importlib import import_module
+from itertools import product
 from pathlib import Path
 
 import aiohttp
@@ -33,7 +36,7 @@ from memewarden.workers.private_redis import private_redis
 from memewarden.workers.queue import JobQueue, connect
 
 FEW, MANY = 1000, 1_000_000
-ROUNDS = 21
+ROUNDS = 30
 # One in this many of the flagged cases.
 APPEALED = 10
 
@@ -121,17 +124,17 @@ async def console(cases: int, queue: JobQueue) -> AsyncIterator[Console]:
                 await asyncio.wait([serving])
 
 
-async def measure(many: int, rounds: int = ROUNDS) -> dict[str, tuple[float, float]]:
-    """Return each page's median seconds with few cases and with many."""
+async def measure(many: int, rounds: int = ROUNDS) -> dict[str, list[float]]:
+    """Return each page's least seconds with few cases and with many."""
     async with private_redis() as url:
         queue = JobQueue(connect(url))
         async with console(many, queue) as large, console(FEW, queue) as small:
-            medians = {}
-            for page in small.pages:
-                times = [(await small.time(page), await large.time(page)) for _ in range(rounds)]
-                few, lots = map(statistics.median, zip(*times, strict=True))
-                medians[page] = (few, lots)
-            return medians
+            turns = list(product(small.pages, (0, 1))) * rounds
+            random.Random(0).shuffle(turns)
+            least = {page: [math.inf, math.inf] for page in small.pages}
+            for page, size in turns:
+                least[page][size] = min(least[page][size], await (small, large)[size].time(page))
+            return least
 
 
 def main() -> None:
@@ -139,19 +142,19 @@ def main() -> None:
     parser = harness.options(__doc__, needs_data=False)
     parser.add_argument("--cases", type=int, default=MANY, help="the size of the larger store")
     options = parser.parse_args()
-    medians = asyncio.run(measure(options.cases))
-    ratios = {page: lots / few for page, (few, lots) in medians.items()}
+    seconds = asyncio.run(measure(options.cases))
+    ratios = {page: lots / few for page, (few, lots) in seconds.items()}
     harness.print_table(
-        f"Milliseconds, the median of {ROUNDS}",
+        f"Milliseconds, the fastest of {ROUNDS}",
         ("Page", f"{FEW:,} cases", f"{options.cases:,} cases", "Ratio"),
         (
             (page, f"{1000 * few:.1f}", f"{1000 * lots:.1f}", f"{ratios[page]:.2f}")
-            for page, (few, lots) in medians.items()
+            for page, (few, lots) in seconds.items()
         ),
     )
     if options.json:
         worst = {"worst_ratio": max(ratios.values()), "cases": options.cases}
-        harness.print_json(worst | {"ratios": ratios, "seconds": medians})
+        harness.print_json(worst | {"ratios": ratios, "seconds": seconds})
 
 
 if __name__ == "__main__":

@@ -25,7 +25,7 @@ from memewarden.moderation.review import Labels, Source
 from memewarden.store.raids import Raid
 
 NO_IMAGE = "I found no image in that message."
-CaseNumber = app_commands.Range[int, 1, 2**31]
+CaseNumber = app_commands.Range[int, 1, 2**31 - 1]
 
 
 async def rule(interaction: Interaction, case_id: str, *, hate: bool) -> None:
