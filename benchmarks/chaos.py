@@ -97,6 +97,11 @@ class Process:
                     await process.wait()
                 await asyncio.sleep(1)
 
+    @property
+    def is_alive(self) -> bool:
+        """Whether it has been started, and not killed since."""
+        return self._running is not None
+
     def kill(self) -> bool:
         """Send SIGKILL, and return whether there was anything to kill."""
         process, self._running = self._running, None
@@ -257,7 +262,9 @@ async def run(
             while patience > 0 and havoc.unsaved() > MOST_UNSAVED:
                 patience -= await asyncio.sleep(0.1, 0.1)
             patience = STALL_SECONDS if patience > 0 else 0
-            await traffic.post()
+            entry = await traffic.post()
+            # The gateway takes a moment to notice that the bot has died.
+            entry.may_be_late |= not havoc.processes["bot"][0].is_alive
             await asyncio.sleep(1 / POSTS_A_SECOND)
         found = await wind_down(havoc)
         for kind, processes in havoc.processes.items():

@@ -56,7 +56,7 @@ class Traffic:
             await self.discord.setup(server, policy=(POLICY % "remove, notify, timeout").encode())
         await eventually(lambda: len(self.reddit.mail_from_bot("is watching")) == len(SUBREDDITS))
 
-    async def post(self) -> None:
+    async def post(self) -> Entry:
         """Make the next post."""
         number, rng = len(self.entries), self.rng
         [score] = rng.choices(list(SCORES), [share for share, _ in SCORES.values()])
@@ -66,6 +66,7 @@ class Traffic:
             images.insert(rng.randrange(2), picture(0.01, text=f"beside {number}"))
         post = self._post_on_reddit if number % 2 else self._post_on_discord
         self.entries.append(await post(f"author_{number}", images, owed))
+        return self.entries[-1]
 
     def note_death(self, saved: Mapping[str, int]) -> None:
         """Allow for the messages whose images the bot had not all saved when it was killed."""
