@@ -33,7 +33,8 @@ from memewarden.store.docket import View
 from memewarden.store.schema import CaseRow, now
 from memewarden.web.server import serve_console
 from memewarden.workers.private_redis import private_redis
-from memewarden.workers.queue import JobQueue, connect
+from memewarden.workers.queue import JobQueue
+from memewarden.workers.wire import connect
 
 FEW, MANY = 1000, 1_000_000
 ROUNDS = 30

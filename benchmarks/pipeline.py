@@ -31,8 +31,9 @@ from memewarden.store import Store, open_store
 from memewarden.store.schema import CaseRow, UnexplainedRow
 from memewarden.store.versions import Version
 from memewarden.workers.private_redis import private_redis
-from memewarden.workers.queue import JobQueue, connect
+from memewarden.workers.queue import JobQueue
 from memewarden.workers.supervisor import local_worker
+from memewarden.workers.wire import connect
 
 STORED = (1_000, 1_000_000)
 POSTS, REPOSTS = 3000, 300

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Sequence
 
 from memewarden.bot import metrics
-from memewarden.bot.batching import Batcher
+from memewarden.bot.carpool import Carpool
 from memewarden.bot.draining import see_through
 from memewarden.bot.media import Downloader
 from memewarden.errors import DownloadInterrupted
@@ -22,7 +22,7 @@ class Intake:
     def __init__(self, store: Store, downloader: Downloader) -> None:
         self._downloader = downloader
         self._room = asyncio.Semaphore(POSTS_AT_ONCE)
-        self._look_up, self._open = Batcher(store.cases.look_up), Batcher(store.cases.open_all)
+        self._look_up, self._open = Carpool(store.cases.look_up), Carpool(store.cases.open_all)
 
     async def take(
         self, post: Post, attachments: Sequence[Attachment], *, patient: bool = False

@@ -12,8 +12,9 @@ from memewarden.moderation.post import Post
 from memewarden.store import Store, open_store
 from memewarden.store.cases import NewImage
 from memewarden.workers.private_redis import private_redis
-from memewarden.workers.queue import JobQueue, connect
+from memewarden.workers.queue import JobQueue
 from memewarden.workers.supervisor import local_worker
+from memewarden.workers.wire import connect
 
 DEMO = "demo"
 

@@ -27,7 +27,8 @@ from memewarden.store import open_configured
 from memewarden.store.backend import Backend
 from memewarden.store.database import backend_of
 from memewarden.workers.lifetime import Routine, race
-from memewarden.workers.queue import JobQueue, connect
+from memewarden.workers.queue import JobQueue
+from memewarden.workers.wire import connect
 
 log = logging.getLogger(__name__)
 

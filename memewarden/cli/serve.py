@@ -62,10 +62,10 @@ def bot() -> None:
 
 def worker() -> None:
     """Start a worker alone. It needs only the Redis URL."""
-    from memewarden.workers.queue import connect
+    from memewarden.workers.wire import connect
 
     settings = settings_for()
-    connection = connect(_shared_redis(settings), patience=10)
+    connection = connect(_shared_redis(settings), must_answer=False)
 
     from memewarden.models.judge import Judge
     from memewarden.workers.worker import work

@@ -29,6 +29,7 @@ def with_value_at(data: bytes, path: Sequence[str | int], value: object) -> byte
     """Return a valid file with one value replaced, which a path of keys and positions leads to."""
     text = as_text(data)
     node = yaml.compose(text, Loader=yaml.BaseLoader)
+    assert node
     for step in path:
         if isinstance(step, int):
             node = node.value[step]

@@ -32,7 +32,8 @@ def bot_readiness(settings: Settings) -> dict[str, bool] | None:
 
 def worker_is_live(settings: Settings) -> bool:
     """Whether Redis knows of a live worker on this machine, or raise QueueUnavailable."""
-    from memewarden.workers.queue import JobQueue, connect
+    from memewarden.workers.queue import JobQueue
+    from memewarden.workers.wire import connect
 
     if not settings.redis_url:
         raise MissingSetting("Set MEMEWARDEN_REDIS_URL to the Redis that the worker uses.")

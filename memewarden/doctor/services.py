@@ -19,7 +19,8 @@ from memewarden.store.communities import load_community
 from memewarden.store.database import backend_of, check_key
 from memewarden.store.schema import CommunityRow
 from memewarden.workers.private_redis import find_server
-from memewarden.workers.queue import JobQueue, connect
+from memewarden.workers.queue import JobQueue
+from memewarden.workers.wire import connect
 
 # Those that are set up, by platform and id. None if the database cannot say.
 Communities = dict[tuple[str, str], Community] | None

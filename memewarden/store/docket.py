@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
-from typing import Any
+from typing import Any, TypeVar
 
 from sqlalchemy import ColumnElement, Select, func, literal, select, tuple_
 
@@ -17,6 +17,8 @@ from memewarden.store.console_schema import EventRow
 from memewarden.store.database import Sessions
 from memewarden.store.records import read_outcome, read_post
 from memewarden.store.schema import CaseRow, ImageRow, UtcDateTime
+
+S = TypeVar("S", bound=Select[*tuple[Any, ...]])
 
 _DECIDING = (ImageRow.case_id == CaseRow.id) & (ImageRow.position == CaseRow.deciding_position)
 
@@ -129,7 +131,7 @@ class Docket:
         )
 
 
-def _in_view(rows: Select[Any], view: View, community_id: int | None) -> Select[Any]:
+def _in_view(rows: S, view: View, community_id: int | None) -> S:
     """Filter in the terms of the partial indexes, or the database cannot use them."""
     owner: ColumnElement[int] = CaseRow.community_id.expression
     match view:

@@ -14,7 +14,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from redis import Redis, RedisError
+from redis import AuthenticationError, Redis, RedisError
 from rq import SimpleWorker, worker_registration
 from rq.exceptions import NoSuchJobError
 from rq.job import Job
@@ -33,7 +33,7 @@ SILENT_AFTER_SECONDS = 15
 
 
 class NotYet(Exception):
-    """A job cannot be done now, so it goes to the back of the queue."""
+    """A job cannot be done now, so the others go first."""
 
 
 class Incomplete(Exception):
@@ -89,13 +89,14 @@ class Lanes(SimpleWorker):
         """Work until SIGINT or SIGTERM, or raise ModelUnavailable. Jobs in hand are finished."""
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, self._drain)
-        is_cut_off = False
+        is_cut_off = is_refused = False
         with self._watchdog, ThreadPoolExecutor(self._count, "lane") as threads:
             while not self._stop_requested or not all(each.done() for each in self._in_hand):
                 try:
                     self._turn(threads)
                 except RedisError as error:
-                    if not is_cut_off:
+                    was_refused, is_refused = is_refused, isinstance(error, AuthenticationError)
+                    if not is_cut_off or (is_refused and not was_refused):
                         log.warning("Waiting for Redis, with the models still loaded: %s", error)
                     is_cut_off, self._next_beat = True, 0.0
                     self._subscription.reset()
@@ -152,7 +153,7 @@ class Lanes(SimpleWorker):
         """Move a job from the queue to this worker's list, so that it is never in neither."""
         # The client's types allow only whole seconds.
         seconds: Any = BEAT_SECONDS
-        taken = self.connection.blmove(self._queue.key, self._held_key, seconds)
+        taken = self.connection.brpoplpush(self._queue.key, self._held_key, seconds)
         if not taken:
             return None
         job_id = as_text(taken)
@@ -230,6 +231,5 @@ class Lanes(SimpleWorker):
     def _give_back(self, job_id: str, *, first: bool = True) -> None:
         with self.connection.pipeline() as redis:
             redis.lrem(self._held_key, 1, job_id)
-            redis.lrem(self._queue.key, 0, job_id)
-            self._queue.push_job_id(job_id, redis, at_front=first)
+            wire.requeue(redis, self._queue, job_id, first=first)
             redis.execute()

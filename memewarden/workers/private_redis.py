@@ -10,8 +10,8 @@ from urllib.parse import quote
 
 from memewarden.config.settings import PREFIX
 from memewarden.errors import ProcessFailed, QueueUnavailable
-from memewarden.workers.queue import connect
 from memewarden.workers.supervisor import Service, supervised
+from memewarden.workers.wire import connect
 
 
 def find_server() -> str:

@@ -23,7 +23,6 @@ from memewarden.moderation.policy import Policy
 from memewarden.moderation.post import Post
 from memewarden.workers import wire
 from memewarden.workers.wire import KEEP_SECONDS, answer_key, heads_key, image_key
-from memewarden.workers.wire import connect as connect
 
 JUDGE, EXPLAIN, TRAIN = "judge", "explain", "train"
 TRACKED_KEY = "memewarden:jobs"
@@ -164,7 +163,7 @@ class JobQueue:
                     args=[each.model_dump_json() for each in order.about],
                     job_id=order.job_id,
                     description=order.kind,
-                    at_front=order.urgent,
+                    at_front=not order.urgent,
                     ttl=KEEP_SECONDS,
                 )
                 for order in orders
@@ -274,8 +273,7 @@ class JobQueue:
             return NoResult.FAILED
         with self.connection.pipeline() as redis:
             wire.set_answer(redis, job_id, wire.ALONE)
-            redis.lrem(self.rq.key, 0, job_id)
-            self.rq.push_job_id(job_id, redis, at_front=True)
+            wire.requeue(redis, self.rq, job_id)
             redis.execute()
         self._unseen_since.pop(job_id, None)
         return NoResult.WAITING

@@ -16,7 +16,8 @@ from redis import RedisError
 from memewarden.config.settings import PREFIX, Settings
 from memewarden.errors import ProcessFailed
 from memewarden.workers.lifetime import race
-from memewarden.workers.queue import JobQueue, connect
+from memewarden.workers.queue import JobQueue
+from memewarden.workers.wire import connect
 
 log = logging.getLogger(__name__)
 
@@ -68,7 +69,7 @@ def local_worker(
     redis_url: str, command: Sequence[str] | None = None
 ) -> AbstractAsyncContextManager[None]:
     """Supervise a worker on this machine, which shares this terminal but not the bot's secrets."""
-    queue = JobQueue(connect(redis_url))
+    queue = JobQueue(connect(redis_url, must_answer=False))
     fields = Settings.model_fields.items()
     secrets = (name for name, field in fields if SecretStr in get_args(field.annotation))
     # An empty value would let a secret in from .env.

@@ -1,7 +1,5 @@
 """What the bot and the workers keep in Redis beside RQ's own keys, and how they reach it."""
 
-import time
-
 from redis import AuthenticationError, ConnectionError, Redis, RedisError, TimeoutError
 from redis.client import Pipeline
 from rq import Queue
@@ -22,10 +20,10 @@ ANSWERED_CHANNEL = "memewarden:answered"
 ALIVE_CHANNEL = "memewarden:alive:"
 
 
-def connect(url: str, *, must_answer: bool = True, patience: float = 0) -> Redis:
+def connect(url: str, *, must_answer: bool = True) -> Redis:
     """Return a connection, or raise QueueUnavailable.
 
-    A server that is not there is given `patience` seconds, and is no error unless it `must_answer`.
+    A server that is not there is no error unless it `must_answer`. A wrong password always is.
     """
     try:
         connection = Redis.from_url(url, socket_timeout=REPLY_SECONDS, socket_connect_timeout=10)
@@ -35,25 +33,28 @@ def connect(url: str, *, must_answer: bool = True, patience: float = 0) -> Redis
             "MEMEWARDEN_REDIS_URL must look like redis://:password@host:6379/0, "
             "with any punctuation in the password percent-encoded."
         ) from None
-    deadline = time.monotonic() + patience
-    while True:
-        try:
-            connection.ping()
-        except RedisError as error:
-            is_away = isinstance(error, ConnectionError | TimeoutError)
-            may_come = is_away and not isinstance(error, AuthenticationError)
-            if may_come and time.monotonic() < deadline:
-                time.sleep(RECONNECT_SECONDS)
-                continue
-            if must_answer or not may_come:
-                problem = f"Cannot use the Redis at MEMEWARDEN_REDIS_URL: {error}"
-                raise QueueUnavailable(problem) from None
-        return connection
+    try:
+        connection.ping()
+    except RedisError as error:
+        is_away = isinstance(error, ConnectionError | TimeoutError)
+        if must_answer or not is_away or isinstance(error, AuthenticationError):
+            problem = f"Cannot use the Redis at MEMEWARDEN_REDIS_URL: {error}"
+            raise QueueUnavailable(problem) from None
+    return connection
 
 
 def rq_queue(connection: Redis) -> Queue:
-    """The one queue. Its jobs are JSON, so nothing is ever unpickled."""
+    """The one queue. Its jobs are JSON, so nothing is ever unpickled.
+
+    Workers take from what RQ calls its back, since Redis 6.0 can move a job from no other end.
+    """
     return Queue("memewarden", connection=connection, serializer="json")
+
+
+def requeue(redis: Pipeline, queue: Queue, job_id: str, *, first: bool = True) -> None:
+    """Put a job that exists in the queue, once, to be taken first or last."""
+    redis.lrem(queue.key, 0, job_id)
+    queue.push_job_id(job_id, redis, at_front=not first)
 
 
 def set_answer(redis: Redis | Pipeline, job_id: str, answer: bytes | str) -> None:

@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from memewarden import samples
-from memewarden.workers.queue import connect
+from memewarden.workers.wire import connect
 from tests.fakes.discord import TOKEN
 from tests.fakes.fixtures import discord, redis_url, settings, start, temp_dir
 from tests.fakes.judge import picture

@@ -16,7 +16,8 @@ from memewarden.config.settings import PREFIX, Settings
 from memewarden.store import open_configured
 from memewarden.workers import supervisor
 from memewarden.workers.private_redis import private_redis
-from memewarden.workers.queue import JobQueue, connect
+from memewarden.workers.queue import JobQueue
+from memewarden.workers.wire import connect
 from tests.fakes.discord import FakeDiscord, point_client_at
 
 ROOT = Path(__file__).parents[2]

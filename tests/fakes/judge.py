@@ -118,8 +118,8 @@ class Judge:
 
 
 if __name__ == "__main__":
-    from memewarden.workers import queue, worker
+    from memewarden.workers import wire, worker
 
     worker.STUCK_AFTER_SECONDS = float(os.environ.get("STUCK_AFTER", worker.STUCK_AFTER_SECONDS))
-    connection = queue.connect(os.environ["MEMEWARDEN_REDIS_URL"], patience=10)
+    connection = wire.connect(os.environ["MEMEWARDEN_REDIS_URL"], must_answer=False)
     worker.work(connection, Judge.load(SimpleNamespace(model_dir=None)))

@@ -14,7 +14,8 @@ from memewarden.bot.reddit.adapter import RESTS, connect_reddit
 from memewarden.bot.scheduler import Scheduler
 from memewarden.config.settings import Settings
 from memewarden.store import open_store
-from memewarden.workers.queue import JobQueue, connect
+from memewarden.workers.queue import JobQueue
+from memewarden.workers.wire import connect
 from tests.fakes.posts import sql
 from tests.fakes.reddit import CREDENTIALS
 

@@ -8,7 +8,8 @@ from memewarden.bot.adapter import Services
 from memewarden.bot.desk import Desk, Standing
 from memewarden.bot.explainer import Explainer
 from memewarden.workers.private_redis import private_redis
-from memewarden.workers.queue import JobQueue, connect
+from memewarden.workers.queue import JobQueue
+from memewarden.workers.wire import connect
 from tests.fakes.console import served
 from tests.fakes.fixtures import fake_worker, settings, store
 from tests.fakes.judge import assessment

@@ -196,6 +196,33 @@ async def test_a_job_that_an_outage_left_in_a_workers_list_is_taken_up(queue, re
         os.kill(worker.pid, signal.SIGSTOP)
         await eventually(lambda: not queue.connection.info()["blocked_clients"])
         submit(queue, "a", picture(0.4))
-        queue.connection.lmove(queue.rq.key, held_key(worker.name))
+        queue.connection.rpoplpush(queue.rq.key, held_key(worker.name))
         os.kill(worker.pid, signal.SIGCONT)
         assert (await answer(queue, "a")).outcome.hate == 0.4
+
+
+async def test_jobs_are_taken_oldest_first_after_any_that_is_urgent(queue, redis_url, gate):
+    for name in "abc":
+        submit(queue, name, picture(held=gate.with_name(name)))
+    queue.submit("urgent", picture(held=gate.with_name("urgent")), parse_policy(FLAGS), urgent=True)
+    async with fake_worker(redis_url, LANES="1"):
+        held = held_key(queue.workers()[0].name)
+        for name in ("urgent", "a", "b", "c"):
+            assert await eventually(lambda: queue.connection.lrange(held, 0, -1)) == [name.encode()]
+            gate.with_name(name).touch()
+            await answer(queue, name)
+
+
+async def test_a_worker_waits_for_a_redis_that_is_away_at_its_start(capfd, queue, redis_url):
+    socket = Path(redis_url.removeprefix("unix://"))
+    later = socket.with_suffix(".later")
+
+    async def come_up():
+        assert (await eventually(lambda: capfd.readouterr().err)).startswith("Waiting for Redis")
+        later.symlink_to(socket)
+
+    async with asyncio.TaskGroup() as tasks:
+        tasks.create_task(come_up())
+        async with fake_worker(f"unix://{later}"):
+            submit(queue, "a", picture(0.4))
+            assert (await answer(queue, "a")).outcome.hate == 0.4

@@ -8,8 +8,8 @@ import pytest
 from memewarden.errors import ProcessFailed, QueueUnavailable
 from memewarden.workers import supervisor
 from memewarden.workers.private_redis import find_server, private_redis
-from memewarden.workers.queue import connect
 from memewarden.workers.supervisor import Service, supervised
+from memewarden.workers.wire import connect
 from tests.fakes.waiting import eventually
 
 

@@ -8,7 +8,8 @@ from PIL import Image
 
 from memewarden.errors import QueueUnavailable
 from memewarden.moderation.policy import Action, parse_policy
-from memewarden.workers.queue import NoResult, Result, connect
+from memewarden.workers.queue import NoResult, Result
+from memewarden.workers.wire import connect
 from tests.fakes.fixtures import fake_worker
 from tests.fakes.judge import assessment, picture
 from tests.fakes.posts import FLAGS, REMOVES
@@ -62,7 +63,7 @@ async def test_a_server_that_is_not_up_can_be_waited_for_but_a_wrong_password_is
     connect(f"unix://{tmp_path}/none.sock", must_answer=False).close()
     queue.connection.config_set("requirepass", "hunter2")
     with pytest.raises(QueueUnavailable, match="password"):
-        connect(redis_url.replace("://", "://:wrong@"), must_answer=False, patience=3600)
+        connect(redis_url.replace("://", "://:wrong@"), must_answer=False)
 
 
 @pytest.mark.parametrize(

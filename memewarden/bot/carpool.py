@@ -10,7 +10,7 @@ A = TypeVar("A")
 R = TypeVar("R")
 
 
-class Batcher(Generic[A, R]):
+class Carpool(Generic[A, R]):
     """Runs a blocking function on all that came while its last call ran, so none waits for more."""
 
     def __init__(self, run: Callable[[Sequence[A]], list[R]]) -> None:
