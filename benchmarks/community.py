@@ -16,7 +16,7 @@ from memewarden.moderation.community import Community
 from memewarden.moderation.learning import Adaptation
 from memewarden.moderation.post import Post
 from memewarden.store import Store, open_store
-from memewarden.store.cases import NewImage
+from memewarden.store.opening import NewImage
 from memewarden.store.schema import CaseRow
 from memewarden.training.adapting import Pupil
 from memewarden.training.features import Sample

@@ -111,7 +111,7 @@ class Bot:
         """Wait until every case is closed, and every card has its keywords."""
         async with asyncio.timeout(PATIENCE_SECONDS):
             while await asyncio.to_thread(self._is_busy):  # noqa: ASYNC110 (nothing signals it)
-                await asyncio.sleep(0.01)
+                await asyncio.sleep(0.05)
 
     async def flood(self, posts: Iterable[tuple[bytes, int]]) -> float:
         """Post images to communities as fast as they are taken, and time that until `idle`."""

@@ -27,6 +27,7 @@ class Judge:
     """Answers at once."""
 
     version, lanes = stock.MODEL, 2
+    encoders = SimpleNamespace(name="stand-in")
 
     def __init__(self) -> None:
         self._frame = samples.meme(samples.HARMLESS)

@@ -11,7 +11,7 @@ from memewarden.errors import DownloadInterrupted
 from memewarden.moderation.community import Community
 from memewarden.moderation.post import Attachment, Post
 from memewarden.store import Store
-from memewarden.store.cases import NewImage, NewPost
+from memewarden.store.opening import NewImage, NewPost
 
 POSTS_AT_ONCE = 8
 

@@ -10,7 +10,7 @@ from memewarden.bot.scheduler import Scheduler
 from memewarden.moderation.case import Case
 from memewarden.moderation.post import Post
 from memewarden.store import Store, open_store
-from memewarden.store.cases import NewImage
+from memewarden.store.opening import NewImage
 from memewarden.workers.private_redis import private_redis
 from memewarden.workers.queue import JobQueue
 from memewarden.workers.supervisor import local_worker

@@ -13,7 +13,7 @@ from memewarden.bot.teacher import Teacher
 from memewarden.moderation.assessment import NotScanned
 from memewarden.store import Store
 from memewarden.store.backlog import Judged
-from memewarden.store.lines import Ticket
+from memewarden.store.lines import Left, Ticket
 from memewarden.store.watching import IMAGE_WAITS
 from memewarden.workers.queue import EXPLAIN, JUDGE, Explained, JobQueue, NoResult, Order, Result
 
@@ -38,6 +38,9 @@ class Scheduler:
         self._exits = ExitStack()
         self._chores_due = 0.0
         self._judged_at: deque[float] = deque(maxlen=MOST_LEAD)
+        # A great raid ends over several steps. These are the answers that its heirs are owed.
+        self._owed_outcomes: dict[Ticket, Judged] = {}
+        self._owed_keywords: dict[Ticket, Explained] = {}
 
     async def __aenter__(self) -> Self:
         self._bell = Bell()
@@ -56,9 +59,9 @@ class Scheduler:
     def step(self, *, chores: bool = True) -> bool:
         """Look at each admitted image once, and return whether any has moved on."""
         workers = self.queue.recent_workers()
-        if models := {worker.model for worker in workers}:
-            self.store.cases.models.update(models)
-            self.store.cases.models.intersection_update(models)
+        if judges := {(worker.model, worker.encoders) for worker in workers}:
+            self.store.cases.judges.update(judges)
+            self.store.cases.judges.intersection_update(judges)
         lanes, lately = sum(worker.lanes for worker in workers), time.monotonic() - LEAD_SECONDS
         lead = sum(moment > lately for moment in self._judged_at)
         limit = max(FEWEST_JOBS, JOBS_PER_LANE * lanes + lead)
@@ -66,7 +69,8 @@ class Scheduler:
         moved = [self._judge(unjudged)]
         # A worker explains one image at a time.
         unexplained = self.store.unexplained.admit(max(1, len(workers)))
-        moved += map(self._explain, unexplained)
+        owed, self._owed_keywords = self._owed_keywords, {}
+        moved += [self._explain(each, owed.get(each)) for each in unexplained]
         if chores:
             judging = {_job_id(JUDGE, each) for each in unjudged}
             self._do_chores(judging | {_job_id(EXPLAIN, each) for each in unexplained})
@@ -80,6 +84,8 @@ class Scheduler:
         self._chores_due = start + max(CHORE_SECONDS, min(10 * (time.monotonic() - start), 5))
 
     def _judge(self, tickets: list[Ticket]) -> bool:
+        owed = {each: self._owed_outcomes[each] for each in tickets if each in self._owed_outcomes}
+        tickets = [each for each in tickets if each not in owed]
         answers = self.queue.check_all([_job_id(JUDGE, each) for each in tickets], Result)
         missing, retried, judged = [], [], {}
         for ticket, answer in zip(tickets, answers, strict=True):
@@ -87,8 +93,8 @@ class Scheduler:
                 case NoResult.MISSING:
                     missing.append(ticket)
                 case Result(outcome=outcome, evidence=evidence, features=features):
-                    marks, version = answer.fingerprint, answer.model_version
-                    judged[ticket] = Judged(outcome, evidence, features, marks, version)
+                    by = answer.model_version, answer.encoders
+                    judged[ticket] = Judged(outcome, evidence, features, answer.fingerprint, *by)
                 case NoResult.FAILED if ticket.failures + 1 < MAX_TRIES:
                     log.warning("Case %s: a worker failed on an image.", ticket.case_id)
                     self.store.backlog.count_failure(ticket)
@@ -98,15 +104,20 @@ class Scheduler:
                     reason = f"the worker failed on it {MAX_TRIES} times"
                     judged[ticket] = Judged(NotScanned(reason=reason))
         self._submit(missing)
-        if judged:
-            images = self.store.backlog.finish_all(judged)
-            metrics.IMAGES.labels("repost").inc(max(0, images - len(judged)))
+        self._finish(judged, owed)
+        self.queue.forget(*(_job_id(JUDGE, each) for each in (*judged, *retried)))
+        return bool(judged or owed or retried)
+
+    def _finish(self, judged: dict[Ticket, Judged], owed: dict[Ticket, Judged]) -> None:
+        results = judged | owed
+        left = self.store.backlog.finish_all(results) if results else Left([], [])
+        by_file = {ticket.file: each for ticket, each in results.items()}
+        self._owed_outcomes = {heir: by_file[heir.file] for heir in left.heirs}
+        metrics.IMAGES.labels("repost").inc(sum(each not in judged for each in left.tickets))
         for each in judged.values():
             self._judged_at.append(time.monotonic())
             is_scanned = not isinstance(each.outcome, NotScanned)
             metrics.IMAGES.labels("judged" if is_scanned else "not_scanned").inc()
-        self.queue.forget(*(_job_id(JUDGE, each) for each in (*judged, *retried)))
-        return bool(judged or retried)
 
     def _submit(self, tickets: list[Ticket]) -> None:
         for lot in self.store.backlog.read_all(tickets):
@@ -123,9 +134,9 @@ class Scheduler:
             ]
             self.queue.submit_all(orders)
 
-    def _explain(self, ticket: Ticket) -> bool:
+    def _explain(self, ticket: Ticket, owed: Explained | None) -> bool:
         unexplained, job_id = self.store.unexplained, _job_id(EXPLAIN, ticket)
-        match self.queue.check(job_id, Explained):
+        match owed or self.queue.check(job_id, Explained):
             case NoResult.WAITING:
                 return False
             case NoResult.MISSING if job := unexplained.read(ticket):
@@ -133,8 +144,9 @@ class Scheduler:
                     job_id, *job, self._teacher.edition(ticket.community_id)
                 )
                 return False
-            case Explained(explanation=explanation, boxed=boxed):
-                unexplained.finish(ticket, explanation, boxed)
+            case Explained() as answer:
+                left = unexplained.finish(ticket, answer.explanation, answer.boxed)
+                self._owed_keywords |= dict.fromkeys(left.heirs, answer)
             case NoResult.FAILED if not ticket.failures:
                 unexplained.count_failure(ticket)
             case _:

@@ -7,7 +7,6 @@ from datetime import datetime
 from functools import cache, partial
 
 from sqlalchemy import BindParameter, bindparam, func, literal, select
-from sqlalchemy.orm import Session, joinedload
 
 from memewarden.moderation.assessment import Assessment, Outcome, Precedent
 from memewarden.moderation.explanation import Explanation
@@ -15,12 +14,12 @@ from memewarden.moderation.fingerprint import Fingerprint
 from memewarden.moderation.policy import Policy
 from memewarden.moderation.post import Post
 from memewarden.store.communities import load_community
-from memewarden.store.lines import Line, Statements, Ticket
+from memewarden.store.lines import Left, Line, Statements, Ticket
 from memewarden.store.precedents import seal_fingerprint
 from memewarden.store.records import OUTCOME, read_outcome, read_post
 from memewarden.store.requests import note_model
-from memewarden.store.schema import BacklogRow, CaseRow, ImageRow, UnexplainedRow, now
-from memewarden.store.settling import is_ready, settle
+from memewarden.store.schema import BacklogRow, ImageRow, UnexplainedRow, now
+from memewarden.store.settling import settle_ready, whole_cases
 from memewarden.store.steps import touch
 
 # The originals that are read in one transaction, unless one alone is larger.
@@ -28,7 +27,6 @@ BYTES_AT_ONCE = 8 * 2**20
 
 _IDS: BindParameter[list[int | str]] = bindparam("ids", expanding=True)
 _ORIGINALS = select(BacklogRow.image_id, BacklogRow.original).where(BacklogRow.image_id.in_(_IDS))
-_CASES = select(CaseRow).where(CaseRow.id.in_(_IDS)).options(joinedload(CaseRow.images))
 _BEHIND = (
     select(UnexplainedRow.community_id)
     .distinct()
@@ -49,6 +47,7 @@ class Judged:
     features: bytes | None = None
     fingerprint: Fingerprint | None = None
     model_version: str | None = None
+    encoders: str | None = None
 
 
 @dataclass(frozen=True)
@@ -95,38 +94,32 @@ class Backlog(Line):
         features: bytes | None = None,
         fingerprint: Fingerprint | None = None,
         model_version: str | None = None,
+        encoders: str | None = None,
     ) -> None:
-        """Finish one image."""
-        self.finish_all({ticket: Judged(outcome, evidence, features, fingerprint, model_version)})
+        """Finish one image, with all of its copies."""
+        judged = Judged(outcome, evidence, features, fingerprint, model_version, encoders)
+        tickets = [ticket]
+        while tickets:
+            tickets = self.finish_all(dict.fromkeys(tickets, judged)).heirs
 
-    def finish_all(self, results: Mapping[Ticket, Judged]) -> int:
-        """Record outcomes, delete the originals, and decide the cases that wait for no more.
-
-        Returns the number of images, copies included.
-        """
+    def finish_all(self, results: Mapping[Ticket, Judged]) -> Left:
+        """Record outcomes, delete the originals, and decide the cases that wait for no more."""
         by_file = {ticket.file: judged for ticket, judged in results.items()}
-
-        def record(session: Session, lot: list[Ticket]) -> None:
-            rows = session.scalars(_CASES, {"ids": [each.case_id for each in lot]}).unique()
-            cases = sorted(rows, key=lambda case: case.created_at)
+        with self.sessions.begin() as session:
+            left = self._leave(session.connection(), list(results))
+            cases = whole_cases(session, [each.case_id for each in left.tickets])
             images = {image.id: image for case in cases for image in case.images}
             unadapted = set()
-            # The picture of an image that is allowed is dropped before it is ever written.
-            with session.no_autoflush:
-                for ticket in lot:
-                    judged = by_file[ticket.file]
-                    self._record(images[ticket.image_id], judged)
-                    found = judged.outcome
-                    if isinstance(found, Assessment) and found.unadapted is None:
-                        unadapted.add((ticket.community_id, judged.model_version))
-                for community_id, version in unadapted:
-                    if version:
-                        note_model(session, community_id, version)
-                community = cache(partial(load_community, session))
-                for case in filter(is_ready, cases):
-                    settle(session, self.cipher, case, community(case.community_id))
-
-        return self._leave(list(results), record)
+            for ticket in left.tickets:
+                judged = by_file[ticket.file]
+                self._record(images[ticket.image_id], judged)
+                if isinstance(judged.outcome, Assessment) and judged.outcome.unadapted is None:
+                    unadapted.add((ticket.community_id, judged.model_version))
+            settle_ready(session, self.cipher, cases, cache(partial(load_community, session)))
+            for community_id, version in unadapted:
+                if version:
+                    note_model(session, community_id, version)
+        return left
 
     def waiting(self) -> dict[int, Waiting]:
         """Return what waits in each community that has anything waiting, by its id."""
@@ -163,7 +156,8 @@ class Backlog(Line):
             image.evidence = self.cipher.seal_if_any(judged.evidence)
             image.fingerprint = seal_fingerprint(self.cipher, judged.fingerprint)
         image.features = self.cipher.seal_if_any(judged.features)
-        image.model_version, image.judged_at = judged.model_version, now()
+        image.model_version, image.encoders = judged.model_version, judged.encoders
+        image.judged_at = now()
 
 
 class Unexplained(Line):
@@ -203,16 +197,16 @@ class Unexplained(Line):
 
     def finish(
         self, ticket: Ticket, explanation: Explanation | None = None, boxed: bytes | None = None
-    ) -> None:
+    ) -> Left:
         """Record the explanation of an image and its copies, or that they will have none."""
-
-        def record(session: Session, lot: list[Ticket]) -> None:
-            for each in lot:
-                image = session.get_one(ImageRow, each.image_id)
-                if explanation:
-                    image.explanation = self.cipher.seal(explanation.model_dump_json().encode())
-                    # The cap on evidence may have taken its picture meanwhile.
-                    image.boxed = image.evidence and self.cipher.seal_if_any(boxed)
-                touch(image.case)
-
-        self._leave([ticket], record)
+        with self.sessions.begin() as session:
+            left = self._leave(session.connection(), [ticket])
+            leaving = {each.image_id for each in left.tickets}
+            for case in whole_cases(session, [each.case_id for each in left.tickets]):
+                for image in case.images:
+                    if explanation and image.id in leaving:
+                        image.explanation = self.cipher.seal(explanation.model_dump_json().encode())
+                        # The cap on evidence may have taken its picture meanwhile.
+                        image.boxed = image.evidence and self.cipher.seal_if_any(boxed)
+                touch(case)
+        return left

@@ -1,18 +1,17 @@
 """A table of images that wait for a worker, and whose turn it is."""
 
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, or_, select, update
-from sqlalchemy.orm import Session
 
 from memewarden.store.cipher import Cipher
 from memewarden.store.database import Sessions
 from memewarden.store.schema import BacklogRow, CommunityRow, ImageRow, UnexplainedRow
 
-# So that the end of a great raid does not hold the database for long.
+# So that the end of a great raid holds up neither the database nor other images.
 COPIES_AT_ONCE = 100
 
 
@@ -34,6 +33,17 @@ class Ticket:
     def file(self) -> tuple[int, str | int]:
         """What it has in common with its copies."""
         return self.community_id, self.digest or self.image_id
+
+
+@dataclass(frozen=True)
+class Left:
+    """The images that have left a line.
+
+    A file with copies still waiting has an heir, which is admitted and is owed the same answer.
+    """
+
+    tickets: list[Ticket]
+    heirs: list[Ticket]
 
 
 class Statements:
@@ -151,31 +161,19 @@ class Line:
         waiting = {(row.image_id, row.case_id) for row in rows}
         return [each for each in tickets if (each.image_id, each.case_id) in waiting]
 
-    def _leave(
-        self, tickets: Sequence[Ticket], record: Callable[[Session, list[Ticket]], None]
-    ) -> int:
-        """Take these images and their copies out of the line, and return their number.
-
-        `record` is called for each lot of them, in the transaction in which they leave.
-        """
-
-        def take_out(session: Session, lot: list[Ticket]) -> None:
-            session.connection().execute(self.sql.leave, {"ids": [each.image_id for each in lot]})
-            record(session, lot)
-
-        with self.sessions.begin() as session:
-            leaving = self._with_copies(session.connection(), tickets)
-            take_out(session, leaving[:COPIES_AT_ONCE])
-        for start in range(COPIES_AT_ONCE, len(leaving), COPIES_AT_ONCE):
-            with self.sessions.begin() as session:
-                lot = leaving[start : start + COPIES_AT_ONCE]
-                take_out(session, self._standing(session.connection(), lot))
-        return len(leaving)
-
-    def _with_copies(self, database: Connection, tickets: Sequence[Ticket]) -> list[Ticket]:
+    def _leave(self, database: Connection, tickets: Sequence[Ticket]) -> Left:
+        """Take these images out of the line, with the oldest of their copies."""
         standing = self._standing(database, tickets)
-        files, ids = {each.file for each in standing}, {each.image_id for each in standing}
-        digests = [each.digest for each in standing if each.digest]
+        copies = self._copies(database, standing)
+        leaving, staying = standing + copies[:COPIES_AT_ONCE], copies[COPIES_AT_ONCE:]
+        database.execute(self.sql.leave, {"ids": [each.image_id for each in leaving]})
+        if heirs := list({each.file: each for each in reversed(staying)}.values()):
+            database.execute(self.sql.admit, {"ids": [each.image_id for each in heirs]})
+        return Left(leaving, heirs)
+
+    def _copies(self, database: Connection, tickets: list[Ticket]) -> list[Ticket]:
+        files, ids = {each.file for each in tickets}, {each.image_id for each in tickets}
+        digests = [each.digest for each in tickets if each.digest]
         alike = (Ticket(*row) for row in database.execute(self.sql.copies, {"digests": digests}))
         copies = [each for each in alike if each.file in files and each.image_id not in ids]
-        return standing + sorted(copies, key=lambda each: each.image_id)
+        return sorted(copies, key=lambda each: each.image_id)

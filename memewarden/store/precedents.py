@@ -53,7 +53,8 @@ def find_precedent(
         "digest": digest or "",
         "keys": list(fingerprint.keys) if fingerprint else [],
     }
-    for hate, number, ruled_file, sealed, scores in session.execute(_CANDIDATES, sought).all():
+    candidates = session.connection().execute(_CANDIDATES, sought).all()
+    for hate, number, ruled_file, sealed, scores in candidates:
         if digest and digest == ruled_file:
             return Precedent(hate=bool(hate), case_number=number or None)
         ruled = read_fingerprint(cipher, sealed)

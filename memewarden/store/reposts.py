@@ -1,7 +1,9 @@
 """Give an exact repost what was found in the last copy of its file, in the same community."""
 
 from collections.abc import Callable, Collection
+from dataclasses import dataclass
 from datetime import timedelta
+from typing import Any
 
 from sqlalchemy import Row, bindparam, select
 from sqlalchemy.orm import Session
@@ -12,21 +14,22 @@ from memewarden.moderation.decision import decide
 from memewarden.moderation.learning import model_of
 from memewarden.moderation.post import Post
 from memewarden.store.cipher import Cipher
-from memewarden.store.records import OUTCOME, read_post
+from memewarden.store.records import OUTCOME
 from memewarden.store.schema import CaseRow, CommunityRow, ImageRow, now
 from memewarden.store.versions import edition_of
 
 # What kept a file from being scanned may pass. Until then, reposting it kills no more workers.
 UNSCANNED_FOR = timedelta(hours=1)
 
-_REUSED = ("outcome", "evidence", "features", "fingerprint", "explanation", "boxed")
+REUSED = (
+    *("outcome", "evidence", "features", "fingerprint", "explanation", "boxed"),
+    *("model_version", "encoders", "judged_at"),
+)
 # Given a join, SQLite might begin with all of the community's cases.
 _ITS_CASE = select(CaseRow.id).where(CaseRow.id == ImageRow.case_id)
 _LAST_COPY = (
-    select(*(getattr(ImageRow, column) for column in _REUSED))
+    select(*(getattr(ImageRow, column) for column in REUSED))
     .add_columns(
-        ImageRow.model_version,
-        ImageRow.judged_at,
         ImageRow.purged,
         _ITS_CASE.with_only_columns(CaseRow.resolution).scalar_subquery().label("resolution"),
         select(CommunityRow.learnt_at)
@@ -41,49 +44,42 @@ _LAST_COPY = (
 )
 
 
-def reuse(
-    session: Session,
-    cipher: Cipher,
-    image: ImageRow,
-    in_force: Callable[[int], Community],
-    models: Collection[str],
-) -> bool:
-    """Fill an image in from its last copy, or return False if it must be judged.
+@dataclass(frozen=True)
+class Reposts:
+    """Looks files up in one transaction. `judges` are the workers' models and their encoders."""
 
-    `models` are those that the workers hold, if that is known.
-    """
-    asked = {"community": image.case.community_id, "digest": image.digest}
-    last = session.connection().execute(_LAST_COPY, asked).first()
-    if not (last and last.judged_at) or last.purged:
-        return False
-    community, reported = in_force(image.case.community_id), image.case.reported_by
-    found = OUTCOME.validate_json(cipher.unseal(last.outcome))
-    if isinstance(found, Assessment):
-        if not _is_current(session, cipher, community, last.model_version, models):
+    session: Session
+    cipher: Cipher
+    in_force: Callable[[int], Community]
+    judges: Collection[tuple[str, str]]
+
+    def take_over(
+        self, community_id: int, digest: str, sealed_post: bytes, is_reported: bool
+    ) -> dict[str, Any] | None:
+        """Return the REUSED columns of a file's last copy, or None if it must be judged."""
+        asked = {"community": community_id, "digest": digest}
+        last = self.session.connection().execute(_LAST_COPY, asked).first()
+        if not (last and last.judged_at) or last.purged:
+            return None
+        columns = {column: getattr(last, column) for column in REUSED}
+        found = OUTCOME.validate_json(self.cipher.unseal(last.outcome))
+        if not isinstance(found, Assessment):
+            return None if is_reported or last.judged_at < now() - UNSCANNED_FOR else columns
+        if not self._is_current(community_id, last):
+            return None
+        if not last.evidence:
+            post = Post.model_validate_json(self.cipher.unseal(sealed_post))
+            if is_reported or not _still_passes(last, found, self.in_force(community_id), post):
+                return None
+        return columns | {"judged_at": now()}
+
+    def _is_current(self, community_id: int, last: Row) -> bool:
+        """Whether a worker would judge with this same OCR, model, heads and adapter today."""
+        model = model_of(last.model_version or "")
+        if (model, last.encoders) not in self.judges:
             return False
-        post = read_post(cipher, image.case)
-        if not last.evidence and (reported or not _still_passes(last, found, community, post)):
-            return False
-    elif reported or last.judged_at < now() - UNSCANNED_FOR:
-        return False
-    for column in _REUSED:
-        setattr(image, column, getattr(last, column))
-    image.model_version = last.model_version
-    image.judged_at = now() if isinstance(found, Assessment) else last.judged_at
-    return True
-
-
-def _is_current(
-    session: Session,
-    cipher: Cipher,
-    community: Community,
-    version: str | None,
-    models: Collection[str],
-) -> bool:
-    """Whether a worker would judge with this same model, heads and adapter today."""
-    if not version or (models and model_of(version) not in models):
-        return False
-    return edition_of(session, cipher, community.id).version(model_of(version)) == version
+        edition = edition_of(self.session, self.cipher, community_id)
+        return edition.version(model) == last.model_version
 
 
 def _still_passes(last: Row, found: Outcome, community: Community, post: Post) -> bool:

@@ -231,6 +231,8 @@ class ImageRow(Row):
     explanation: Mapped[Sealed | None]
     boxed: Mapped[Sealed | None] = mapped_column(deferred=True)
     fingerprint: Mapped[Sealed | None] = mapped_column(deferred=True)
+    # What read and encoded it. A model's version leaves out the OCR, which is a setting.
+    encoders: Mapped[str | None]
 
     case: Mapped[CaseRow] = relationship(back_populates="images")
 

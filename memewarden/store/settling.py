@@ -1,6 +1,9 @@
 """Apply the policy in force to a case's new images, and record what it asks for."""
 
-from sqlalchemy.orm import Session
+from collections.abc import Callable, Iterable
+
+from sqlalchemy import bindparam, select
+from sqlalchemy.orm import Session, joinedload, undefer
 
 from memewarden.moderation.assessment import Assessment
 from memewarden.moderation.case import FollowUp, StepState
@@ -34,8 +37,33 @@ from memewarden.store.watching import IMAGE_WAITS
 
 WITHDRAWAL = (FollowUp.RELEASE, FollowUp.ACQUIT)
 
+_WHOLE = (
+    select(CaseRow)
+    .where(CaseRow.id.in_(bindparam("ids", expanding=True)))
+    .options(
+        joinedload(CaseRow.images).options(
+            undefer(ImageRow.evidence), undefer(ImageRow.fingerprint)
+        )
+    )
+)
 
-def is_ready(case: CaseRow) -> bool:
+
+def whole_cases(session: Session, ids: list[str]) -> list[CaseRow]:
+    """Load cases with all that deciding them reads, the oldest first."""
+    cases = session.scalars(_WHOLE, {"ids": ids}).unique()
+    return sorted(cases, key=lambda case: case.created_at)
+
+
+def settle_ready(
+    session: Session, cipher: Cipher, cases: Iterable[CaseRow], in_force: Callable[[int], Community]
+) -> None:
+    """Decide those that are ready. An allowed image's picture is dropped before it is written."""
+    with session.no_autoflush:
+        for case in filter(_is_ready, cases):
+            _settle(session, cipher, case, in_force(case.community_id))
+
+
+def _is_ready(case: CaseRow) -> bool:
     """Whether a case has something to decide, and all of its images are judged.
 
     A new verdict can replace a case's steps, so a withdrawal is carried out first.
@@ -47,7 +75,7 @@ def is_ready(case: CaseRow) -> bool:
     return case.state == "open" or not all(image.settled for image in case.images)
 
 
-def settle(session: Session, cipher: Cipher, case: CaseRow, community: Community) -> None:
+def _settle(session: Session, cipher: Cipher, case: CaseRow, community: Community) -> None:
     """Let the gravest image decide. One added by an edit can only make a case graver."""
     post = read_post(cipher, case)
     policy, is_first = community.policy, case.deciding_position is None

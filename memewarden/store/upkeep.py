@@ -12,13 +12,11 @@ IMAGES_AT_ONCE = 200
 
 _KEPT = ImageRow.evidence.is_not(None)
 _SIZE = func.length(ImageRow.evidence) + func.coalesce(func.length(ImageRow.boxed), 0)
+_AWAITS_A_MODERATOR = or_(CaseRow.resolution.is_(None), CaseRow.appeal == Appeal.OPEN)
 # The pictures that are least missed go first.
 _NEED = case(
     (CaseRow.state != "closed", 2),  # The bot has yet to act on it, or to draw its card.
-    (
-        or_(CaseRow.resolution.is_(None), CaseRow.appeal == Appeal.OPEN),
-        1,
-    ),  # It waits for a moderator.
+    (_AWAITS_A_MODERATOR, 1),
     else_=0,
 )
 

@@ -27,7 +27,8 @@ from memewarden.workers.wire import answer_key, image_key
 
 log = logging.getLogger(__name__)
 
-BEAT_SECONDS = 0.5
+# Redis 5 waits only for whole seconds.
+BEAT_SECONDS = 1
 # A worker that has not been heard from for this long is taken for dead.
 SILENT_AFTER_SECONDS = 15
 
@@ -65,6 +66,7 @@ class Lanes(SimpleWorker):
         *,
         count: int,
         model: str,
+        encoders: str,
     ) -> None:
         self._queue = wire.rq_queue(connection)
         # Given less than this, RQ would turn to Redis, which may be away.
@@ -77,7 +79,7 @@ class Lanes(SimpleWorker):
         )
         self.hostname, self.pid, self.birth_date = socket.gethostname(), os.getpid(), now()
         self._handlers, self._self_test = handlers, self_test
-        self._count, self._model = count, model
+        self._count, self._about = count, {"lanes": count, "model": model, "encoders": encoders}
         self._held_key = wire.held_key(self.name)
         self._in_hand: dict[Future[None], _Held] = {}
         self._watchdog = Watchdog()
@@ -136,7 +138,7 @@ class Lanes(SimpleWorker):
             self._subscription.subscribe(wire.ALIVE_CHANNEL + self.name)
         self._subscription.get_message()  # Notices a broken connection.
         self.last_heartbeat = now()
-        facts: dict[Any, Any] = self.serialize() | {"lanes": self._count, "model": self._model}
+        facts: dict[Any, Any] = self.serialize() | self._about
         facts["state"] = "busy" if self._in_hand else "idle"
         with self.connection.pipeline() as redis:
             worker_registration.register(self, redis)
@@ -151,9 +153,7 @@ class Lanes(SimpleWorker):
 
     def _take(self) -> _Held | None:
         """Move a job from the queue to this worker's list, so that it is never in neither."""
-        # The client's types allow only whole seconds.
-        seconds: Any = BEAT_SECONDS
-        taken = self.connection.brpoplpush(self._queue.key, self._held_key, seconds)
+        taken = self.connection.brpoplpush(self._queue.key, self._held_key, BEAT_SECONDS)
         if not taken:
             return None
         job_id = as_text(taken)

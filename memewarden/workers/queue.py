@@ -45,6 +45,7 @@ class Result(_Message):
     features: bytes | None = None
     fingerprint: Fingerprint | None = None
     model_version: str
+    encoders: str
 
 
 class Explained(_Message):
@@ -95,6 +96,7 @@ class Presence:
     pid: int
     lanes: int
     model: str
+    encoders: str
 
 
 @dataclass(frozen=True)
@@ -303,13 +305,17 @@ class JobQueue:
             redis.lrange(self.rq.key, 0, -1)
             for name in names:
                 key = Worker.redis_worker_namespace_prefix + name
-                redis.hmget(key, ["hostname", "pid", "lanes", "model"])
+                redis.hmget(key, ["hostname", "pid", "lanes", "model", "encoders"])
                 redis.lrange(wire.held_key(name), 0, -1)
             jobs, *rest = redis.execute()
         workers = []
-        for name, (host, pid, lanes, model), held in zip(names, rest[::2], rest[1::2], strict=True):
+        for name, (host, pid, lanes, *judge), held in zip(
+            names, rest[::2], rest[1::2], strict=True
+        ):
             # One that is frozen, or cut off in silence, stays subscribed but lets its key lapse.
             if lanes:
-                workers.append(Presence(name, as_text(host), int(pid), int(lanes), as_text(model)))
+                workers.append(
+                    Presence(name, as_text(host), int(pid), int(lanes), *map(as_text, judge))
+                )
                 jobs += held
         return _Survey(taken_at, workers, set(map(as_text, jobs)))

@@ -46,7 +46,7 @@ def connect(url: str, *, must_answer: bool = True) -> Redis:
 def rq_queue(connection: Redis) -> Queue:
     """The one queue. Its jobs are JSON, so nothing is ever unpickled.
 
-    Workers take from what RQ calls its back, since Redis 6.0 can move a job from no other end.
+    Workers take from what RQ calls its back, the only end that Redis before 6.2 can move from.
     """
     return Queue("memewarden", connection=connection, serializer="json")
 
@@ -59,7 +59,7 @@ def requeue(redis: Pipeline, queue: Queue, job_id: str, *, first: bool = True) -
 
 def set_answer(redis: Redis | Pipeline, job_id: str, answer: bytes | str) -> None:
     """Change a job's answer, unless the bot has forgotten the job."""
-    redis.set(answer_key(job_id), answer, xx=True, keepttl=True)
+    redis.set(answer_key(job_id), answer, xx=True, ex=KEEP_SECONDS)
 
 
 def answer_key(job_id: str) -> str:

@@ -42,6 +42,7 @@ def judge_image(judge: "Judge", connection: Redis, image: bytes, policy: str, ed
         features=judgement.features,
         fingerprint=judgement.fingerprint,
         model_version=judge.version,
+        encoders=judge.encoders.name,
     ).model_dump_json()
 
 
@@ -117,4 +118,5 @@ def work(connection: Redis, judge: "Judge") -> None:
     }
     self_test = Handler(partial(judge.judge, png(HARMLESS)), STUCK_AFTER_SECONDS)
     log.info("The worker is ready, with model %s and %d lane(s).", judge.version, judge.lanes)
-    Lanes(connection, handlers, self_test, count=judge.lanes, model=judge.version).serve()
+    names = {"model": judge.version, "encoders": judge.encoders.name}
+    Lanes(connection, handlers, self_test, count=judge.lanes, **names).serve()

@@ -122,6 +122,35 @@ async def test_a_raid_costs_one_verdict_and_one_explanation_and_no_polling(
     assert calls.read_text().split() == ["judge", "explain"]
 
 
+async def test_a_great_raid_ends_in_lots_and_another_community_does_not_wait_for_it(
+    scheduler, store, queue, redis_url, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("memewarden.store.lines.COPIES_AT_ONCE", 1)
+    set_up(store, "quiet")
+    raid = [open_case(store, picture(0.9)) for _ in range(9)]
+    quiet, calls = open_case(store, picture(0.1), community="quiet"), tmp_path / "calls"
+    scheduler.step()
+    async with fake_worker(redis_url, CALLS=str(calls)):
+        answers = queue.connection.keys("memewarden:answer:*")
+        await eventually(lambda: all(queue.connection.mget(answers)))
+        scheduler.step()
+        assert store.cases.get(quiet) and sum(bool(store.cases.get(each)) for each in raid) == 2
+        await eventually(lambda: scheduler.step() and is_explained(store.cases.get(raid[-1])))
+    assert [store.cases.get(each).number for each in raid] == [*range(1, 10)]
+    assert calls.read_text().split() == ["judge", "judge", "explain"]
+
+
+async def test_a_repost_is_judged_again_by_a_worker_with_another_ocr(scheduler, store, redis_url):
+    for ocr in ("old", "new"):
+        async with fake_worker(redis_url, ENCODERS=ocr):
+            scheduler.queue.workers()
+            scheduler.step()
+            first = open_case(store, picture(0.1))
+            assert not store.cases.get(first)
+            await decided(scheduler, first)
+            assert store.cases.get(open_case(store, picture(0.1)))
+
+
 def is_explained(case):
     return case and case.deciding_image.explanation and case.deciding_image.boxed
 

@@ -59,6 +59,7 @@ def note_call(name):
 
 class Judge:
     version = "fake-1"
+    encoders = SimpleNamespace(name=os.environ.get("ENCODERS", "fake"))
     lanes = int(os.environ.get("LANES", "2"))
     broken = False
 

@@ -6,8 +6,8 @@ from contextlib import closing
 
 from memewarden.moderation.case import Step, StepState
 from memewarden.moderation.post import Post
-from memewarden.store.cases import NewImage
 from memewarden.store.database import FILE_NAME
+from memewarden.store.opening import NewImage
 from tests.fakes import postgres
 from tests.fakes.judge import assessment
 

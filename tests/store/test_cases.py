@@ -5,7 +5,7 @@ import pytest
 from memewarden.moderation.assessment import NotScanned
 from memewarden.moderation.case import Step, StepState
 from memewarden.moderation.policy import Action
-from memewarden.store.cases import NewImage
+from memewarden.store.opening import NewImage
 from tests.fakes.judge import assessment
 from tests.fakes.postgres import sqlite_only
 from tests.fakes.posts import REMOVES, add_images, carry_out, decided, open_case, post, set_up, sql

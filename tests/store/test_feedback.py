@@ -11,7 +11,7 @@ from memewarden.moderation.learning import AS_SHIPPED, Adaptation, Learnt, Repor
 from memewarden.moderation.policy import Action
 from memewarden.moderation.review import Labels
 from memewarden.samples import HARMLESS, backdrop, meme
-from memewarden.store.cases import NewImage
+from memewarden.store.opening import NewImage
 from memewarden.store.versions import KEPT, State
 from tests.fakes.judge import assessment
 from tests.fakes.posts import FLAGS, post, set_up, sql

@@ -8,7 +8,7 @@ from memewarden.moderation.explanation import Explanation
 from memewarden.moderation.learning import Adaptation, Learnt
 from memewarden.samples import backdrop
 from memewarden.store import lines, reposts
-from memewarden.store.cases import NewImage, NewPost
+from memewarden.store.opening import NewImage, NewPost
 from tests.fakes.judge import assessment
 from tests.fakes.posts import open_case, post, set_up, sql
 
@@ -17,6 +17,7 @@ MARKS = fingerprint([backdrop()], ["words"])
 
 @pytest.fixture(autouse=True)
 def home(store):
+    store.cases.judges.add(("1", "ocr"))
     return set_up(store)
 
 
@@ -25,7 +26,7 @@ def judge(store, score, version="1"):
     [ticket] = store.backlog.admit(8)
     outcome = assessment(score, "words")
     store.backlog.finish(
-        ticket, outcome, evidence=b"copy", fingerprint=MARKS, model_version=version
+        ticket, outcome, evidence=b"copy", fingerprint=MARKS, model_version=version, encoders="ocr"
     )
 
 
@@ -59,7 +60,8 @@ def test_copies_that_wait_together_share_a_verdict_and_an_explanation(store, hom
     ids = [each.case_id for each in store.cases.open_all([*raid, raid[0]])]
     judge(store, 0.9)
     [ticket] = store.unexplained.admit(8)
-    store.unexplained.finish(ticket, Explanation(keywords=("a",)), b"boxed")
+    [heir] = store.unexplained.finish(ticket, Explanation(keywords=("a",)), b"boxed").heirs
+    assert not store.unexplained.finish(heir, Explanation(keywords=("a",)), b"boxed").heirs
     cases = [store.cases.get(each) for each in ids]
     assert [case.number for case in cases] == [1, 2, 3, 4, 5, 1]
     assert {case.deciding_image.boxed for case in cases} == {b"boxed"}
@@ -108,7 +110,8 @@ def test_an_allowed_file_is_judged_again_when_its_picture_is_needed(store, home)
 
 def test_a_new_model_or_adapter_has_its_own_say(store, home):
     judged(store, b"hate", 0.9)
-    store.cases.models.add("2")
+    store.cases.judges.clear()
+    store.cases.judges.add(("2", "ocr"))
     judged(store, b"hate", 0.9, "2")
     reposted(store, b"hate")
 
@@ -119,6 +122,23 @@ def test_a_new_model_or_adapter_has_its_own_say(store, home):
     reposted(store, b"hate")
     store.versions.roll_back(home)
     judged(store, b"hate", 0.9, "2")
+
+
+@pytest.mark.parametrize("judges", [set(), {("1", "another ocr")}])
+def test_nothing_is_taken_over_from_another_ocr_or_before_the_workers_are_known(store, judges):
+    judged(store, b"unread", 0.1)
+    store.cases.judges.clear()
+    store.cases.judges.update(judges)
+    assert judged(store, b"unread", 0.9).verdict.decision.acts
+
+
+def test_a_report_counts_though_it_shares_a_transaction_with_its_post(store, home):
+    judged(store, b"emoji", 0.1)
+    given = home, post(), [NewImage("1", "a.png", b"emoji")]
+    plain, reported = store.cases.open_all([NewPost(*given), NewPost(*given, reported_by="8")])
+    judge(store, 0.1)
+    assert plain.case_id == reported.case_id
+    assert store.cases.get(plain.case_id).review.reported_by == "8"
 
 
 def test_a_file_that_was_set_aside_gets_another_chance_later(store, monkeypatch):

@@ -13,7 +13,7 @@ from memewarden.moderation.case import FollowUp, Step, StepState
 from memewarden.moderation.policy import Action
 from memewarden.moderation.review import Resolution, Source
 from memewarden.store import open_store
-from memewarden.store.cases import NewImage
+from memewarden.store.opening import NewImage
 from tests.fakes.judge import assessment
 from tests.fakes.postgres import sqlite_only
 from tests.fakes.posts import REMOVES, add_images, carry_out, decided, open_case, post, set_up, sql
@@ -90,7 +90,10 @@ def test_purge_reaches_the_twins_of_each_image_that_drew_an_action(store, home):
     files = [NewImage(name, name, name.encode()) for name in ("gravest", "flagged", "harmless")]
     case_id = store.cases.open(home, post(), files)
     for ticket, score in zip(store.backlog.admit(8), (0.8, 0.7, 0.1), strict=True):
-        store.backlog.finish(ticket, assessment(score), evidence=b"copy", model_version="1")
+        store.backlog.finish(
+            ticket, assessment(score), evidence=b"copy", model_version="1", encoders="1"
+        )
+    store.cases.judges.add(("1", "1"))
     twins = [store.cases.open(home, post(), [file]) for file in files]
     store.cases.settle()
     store.privacy.purge(case_id, "moderator")

@@ -1,4 +1,4 @@
-"""Let copies of one file wait together, and index what a large store is asked often."""
+"""Let copies of one file share a verdict, and index what a large store is asked often."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -12,6 +12,7 @@ def upgrade() -> None:
         op.add_column(line, sa.Column("digest", sa.String))
         op.execute(f"UPDATE {line} SET digest = (SELECT digest FROM images WHERE id = image_id)")
         op.create_index(f"ix_{line}_digest_community_id", line, ["digest", "community_id"])
+    op.add_column("images", sa.Column("encoders", sa.String))
     op.add_column("backlog", sa.Column("queued_at", sa.DateTime))
     op.execute(
         "UPDATE backlog SET queued_at = (SELECT created_at FROM cases"
