@@ -1,12 +1,11 @@
 """Time each page of the console at 1,000 stored cases and at 1,000,000.
 
-Both consoles run at once on loopback, and are asked in a random order. The console caches nothing,
-so the fastest request is a page's own time, and the rest is what else the machine was doing.
+Both consoles run at once on loopback, and are asked in a random order.
 """
 
 import asyncio
-import math
 import random
+import statistics
 import tempfile
 import time
 from collections.abc import AsyncIterator
@@ -126,16 +125,16 @@ async def console(cases: int, queue: JobQueue) -> AsyncIterator[Console]:
 
 
 async def measure(many: int, rounds: int = ROUNDS) -> dict[str, list[float]]:
-    """Return each page's least seconds with few cases and with many."""
+    """Return each page's median seconds with few cases and with many."""
     async with private_redis() as url:
         queue = JobQueue(connect(url))
         async with console(many, queue) as large, console(FEW, queue) as small:
             turns = list(product(small.pages, (0, 1))) * rounds
             random.Random(0).shuffle(turns)
-            least = {page: [math.inf, math.inf] for page in small.pages}
+            times: dict[str, tuple[list[float], ...]] = {page: ([], []) for page in small.pages}
             for page, size in turns:
-                least[page][size] = min(least[page][size], await (small, large)[size].time(page))
-            return least
+                times[page][size].append(await (small, large)[size].time(page))
+    return {page: list(map(statistics.median, both)) for page, both in times.items()}
 
 
 def main() -> None:
@@ -146,7 +145,7 @@ def main() -> None:
     seconds = asyncio.run(measure(options.cases))
     ratios = {page: lots / few for page, (few, lots) in seconds.items()}
     harness.print_table(
-        f"Milliseconds, the fastest of {ROUNDS}",
+        f"Milliseconds, the median of {ROUNDS}",
         ("Page", f"{FEW:,} cases", f"{options.cases:,} cases", "Ratio"),
         (
             (page, f"{1000 * few:.1f}", f"{1000 * lots:.1f}", f"{ratios[page]:.2f}")

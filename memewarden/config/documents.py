@@ -19,6 +19,7 @@ MAX_DOCUMENT_BYTES = 256 * 2**10
 MAX_VALUES = 50_000
 MAX_DEPTH = 20
 MAX_REPORTED = 5
+MAX_EXAMINED = 1000
 
 # YAML's own rules would read the name "no" as false and the id 0123 as 83.
 _CONSTANTS = {"": None, "~": None, "null": None, "true": True, "false": False}
@@ -42,7 +43,7 @@ def parse_yaml(
     if len(data) > MAX_DOCUMENT_BYTES:
         raise error(f"The file is larger than {MAX_DOCUMENT_BYTES // 2**10} KB. Is it YAML?")
     try:
-        root = yaml.compose(data, Loader=yaml.BaseLoader)
+        root = yaml.compose(data, Loader=_Loader)
         if root is None:
             raise error(f"The file is empty. Its keys can be {', '.join(model.model_fields)}.")
         values = _values(root, iter(range(MAX_VALUES)))
@@ -56,6 +57,8 @@ def parse_yaml(
     try:
         return model.model_validate(values, context=context)
     except ValidationError as problem:
+        if (mistakes := problem.error_count()) > MAX_EXAMINED:
+            raise error(f"The file has {mistakes:,} mistakes. Is it the right one?") from None
         raise error(_explain_values(problem.errors(), root, model)) from None
 
 
@@ -72,6 +75,22 @@ class _Refused(yaml.MarkedYAMLError):
 
     def __init__(self, node: yaml.Node, problem: str) -> None:
         super().__init__(problem=problem, problem_mark=node.start_mark)
+
+
+class _Loader(yaml.BaseLoader):
+    """Stops at too many values, each of which takes nearly a kilobyte to hold."""
+
+    composed = 0
+
+    def compose_node(self, parent: yaml.Node | None, index: int) -> yaml.Node | None:
+        node = super().compose_node(parent, index)
+        self.composed += 1
+        if node and self.composed > MAX_VALUES:
+            raise _Refused(node, f"this is too large. A file holds up to {MAX_VALUES:,} values.")
+        if isinstance(node, yaml.ScalarNode):
+            # JSON writes an emoji as two escapes, which PyYAML leaves apart.
+            node.value = node.value.encode("utf-16", "surrogatepass").decode("utf-16")
+        return node
 
 
 def _values(node: yaml.Node, budget: Iterator[int], depth: int = 0) -> Any:

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from functools import cached_property
 from typing import Annotated, Any, Self
 
 from pydantic import (
@@ -19,23 +19,20 @@ from memewarden.moderation.vocabulary import Age, Id, Name, Score, Section, Word
 
 _OF_THE_IMAGE = ("hate", "humor", "target", "stance", "words")
 
+Phrase = tuple[str, ...]
 
-def _spaced(text: str) -> str:
-    """Return a text's words, each between spaces. A Chinese or Japanese character is a word."""
+
+def _words_of(text: str) -> Phrase:
+    """Return a text's words. A Chinese or Japanese character is a word."""
     letters = str(fold(text)).replace("'", "")
     apart = "".join(f" {c} " if unicodedata.east_asian_width(c) == "W" else c for c in letters)
-    return " ".join(["", *re.findall(r"[^\W_]+", apart), ""])
-
-
-def _says(text: str, phrases: Iterable[str]) -> bool:
-    spaced = _spaced(text)
-    return any(_spaced(phrase) in spaced for phrase in phrases)
+    return tuple(re.findall(r"[^\W_]+", apart))
 
 
 def _readable(phrase: str) -> str:
     if "*" in phrase:
         raise ValueError(f'"{phrase}" has a *, but only whole words match. List each form.')
-    if not _spaced(phrase).strip():
+    if not _words_of(phrase):
         raise ValueError(f'"{phrase}" can never match: only letters and digits are compared.')
     return phrase
 
@@ -85,11 +82,24 @@ class Conditions(Section):
             and (not self.humor or self.humor.covers(other.humor))
             and set(self.target or TARGETS) >= set(other.target or TARGETS)
             and set(self.stance or STANCES) >= set(other.stance or STANCES)
-            and (not self.words or all(_says(each, self.words) for each in other.words or [""]))
+            and (not self.words or all(map(self._is_said, other._phrases or [()])))
             and (not self.channel or set(self.channel) >= set(other.channel or [""]))
             and _age_covers(self.account_age, other.account_age)
             and _age_covers(self.member_age, other.member_age)
         )
+
+    @cached_property
+    def _phrases(self) -> set[Phrase]:
+        return set(map(_words_of, self.words or ()))
+
+    @cached_property
+    def _lengths(self) -> set[int]:
+        return set(map(len, self._phrases))
+
+    def _is_said(self, words: Phrase) -> bool:
+        """Look each run of words up, so that a long list costs no more than a short one."""
+        runs = (words[at : at + n] for n in self._lengths for at in range(len(words) - n + 1))
+        return not self._phrases.isdisjoint(runs)
 
     def _match_image(self, outcome: Outcome) -> bool:
         if isinstance(outcome, NotScanned):
@@ -100,7 +110,7 @@ class Conditions(Section):
             and (not self.humor or self.humor.holds(outcome.humor))
             and outcome.likeliest_target in (self.target or TARGETS)
             and outcome.likeliest_stance in (self.stance or STANCES)
-            and (not self.words or _says(outcome.text, self.words))
+            and (not self.words or self._is_said(_words_of(outcome.text)))
         )
 
     def _match_post(self, post: Post | None) -> bool:

@@ -23,6 +23,8 @@ from memewarden.moderation.vocabulary import (
 )
 
 MAX_RULES = 100
+# Of a policy that is uploaded or pasted.
+MAX_POLICY_BYTES = 64 * 2**10
 DEFAULT_TIMEOUT = timedelta(minutes=10)
 LONGEST_TIMEOUT = timedelta(days=28)
 

@@ -1,9 +1,10 @@
 """What moderators are told of a case, alike on a card and in the console."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from enum import StrEnum
 
-from memewarden.moderation.assessment import NotScanned
+from memewarden.moderation.assessment import Assessment, NotScanned
 from memewarden.moderation.case import Case, FollowUp, StepState, Task
 from memewarden.moderation.decision import SECOND_OPINION_RULE
 from memewarden.moderation.policy import Action
@@ -50,6 +51,37 @@ class Heading(StrEnum):
     SHADOW = "Shadow mode: nothing was touched"
     NOT_SCANNED = "Image not scanned"
     FLAGGED = "Image flagged"
+
+
+@dataclass(frozen=True)
+class Controls:
+    """What a moderator can do about a case. The first two are labels, or "" if not on offer."""
+
+    confirm: str
+    clear: str
+    undo: bool
+    purge: bool
+    correct: bool
+
+
+def controls(case: Case) -> Controls:
+    """Return the controls of a case as it now stands."""
+    review, image = case.review, case.deciding_image
+    confirm = clear = ""
+    if review.appeal == Appeal.OPEN:
+        confirm, clear = "Deny the appeal", "Accept the appeal"
+    elif review.is_open:
+        removed = case.has(Action.REMOVE, StepState.DONE)
+        confirm, clear = "Confirm" if removed else "Confirm and remove", "Not hate"
+    elif review.resolution == Resolution.CONFIRMED and case.has(Action.REMOVE, StepState.FAILED):
+        confirm = "Try removing again"
+    return Controls(
+        confirm,
+        clear,
+        undo=bool(review.resolution or review.in_force),
+        purge=not all(each.purged for each in case.images),
+        correct=isinstance(image.outcome, Assessment) and not image.purged,
+    )
 
 
 def heading(case: Case) -> Heading:

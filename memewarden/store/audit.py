@@ -44,7 +44,6 @@ def expire_events(session: Session, age: timedelta) -> None:
 
 
 def forget_actor(session: Session, community_id: int, person: str) -> None:
-    """Take a person's id out of a community's log, and note that somebody was erased."""
+    """Take a person's id out of a community's log."""
     theirs = update(EventRow).filter_by(community_id=community_id, actor=person)
     session.execute(theirs.values(actor=ERASED))
-    record(session, community_id, None, Deed.ERASE)

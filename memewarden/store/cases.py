@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cache, partial
 
 from sqlalchemy import select
-from sqlalchemy.orm import Session, selectinload
+from sqlalchemy.orm import Session
 
 from memewarden.moderation.case import Case
 from memewarden.moderation.community import Community
@@ -100,19 +100,25 @@ class Cases:
 
     def recent(self, community: Community, limit: int) -> list[PastPost]:
         """Return a community's newest decided cases."""
-        decided = (
-            select(CaseRow).filter_by(community_id=community.id).where(CaseRow.state != "open")
+        decided = select(CaseRow.id, CaseRow.post, CaseRow.resolution, CaseRow.created_at).where(
+            CaseRow.community_id == community.id, CaseRow.state != "open"
         )
-        newest = decided.order_by(CaseRow.created_at.desc()).limit(limit)
+        newest = decided.order_by(CaseRow.created_at.desc()).limit(limit).subquery()
+        images = (
+            select(newest, ImageRow.outcome)
+            .join(ImageRow, ImageRow.case_id == newest.c.id)
+            .order_by(newest.c.created_at.desc(), ImageRow.position)
+        )
         with self.sessions.begin() as session:
-            return [
-                PastPost(
-                    read_post(self.cipher, case),
-                    [read_outcome(self.cipher, image) for image in case.images],
-                    Resolution(case.resolution) if case.resolution else None,
-                )
-                for case in session.scalars(newest.options(selectinload(CaseRow.images)))
-            ]
+            rows = session.execute(images).all()
+        # Unsealing takes the time, and needs no transaction that the bot would wait for.
+        posts: dict[str, PastPost] = {}
+        for row in rows:
+            if row.id not in posts:
+                resolution = Resolution(row.resolution) if row.resolution else None
+                posts[row.id] = PastPost(read_post(self.cipher, row), [], resolution)
+            posts[row.id].outcomes.append(read_outcome(self.cipher, row))
+        return list(posts.values())
 
 
 def _known_images(session: Session, keys: Sequence[Key | None]) -> list[set[str]]:

@@ -82,9 +82,10 @@ class Docket:
         if before:
             place = tuple_(literal(before[0], UtcDateTime), literal(before[1]))
             rows = rows.where(tuple_(CaseRow.created_at, CaseRow.id) < place)
-        newest = rows.order_by(CaseRow.created_at.desc(), CaseRow.id.desc()).limit(limit)
         with self.sessions.begin() as session:
-            return [self._summary(case, image) for case, image in session.execute(newest)]
+            return [
+                self._summary(case, image) for case, image in session.execute(rows.limit(limit))
+            ]
 
     def count(self, view: View, community_id: int | None, *, limit: int) -> int:
         """Count the cases in a view, up to a limit."""
@@ -132,8 +133,9 @@ class Docket:
 
 
 def _in_view(rows: S, view: View, community_id: int | None) -> S:
-    """Filter in the terms of the partial indexes, or the database cannot use them."""
+    """Filter and order in the terms of the partial indexes, or the database cannot use them."""
     owner: ColumnElement[int] = CaseRow.community_id.expression
+    rows = rows.order_by(CaseRow.created_at.desc(), CaseRow.id.desc())
     match view:
         case View.APPEALED:
             # Open appeals are few, and adding nothing keeps the planner off a community's index.

@@ -76,7 +76,7 @@ class Privacy:
             session.execute(delete(CommunityRow).where(left))
         return len(batch) == CASES_AT_ONCE
 
-    def erase_member(self, community: Community, member: str) -> int:
+    def erase_member(self, community: Community, member: str, *, by: str | None = None) -> int:
         """Delete a member's cases and their rulings, and their name as a moderator.
 
         Returns the number of cases.
@@ -91,6 +91,7 @@ class Privacy:
             session.execute(
                 update(PolicyRow).filter_by(**here, set_by=member).values(set_by=ERASED)
             )
+            record(session, community.id, by, Deed.ERASE)
             forget_actor(session, community.id, member)
             forget_holder(session, community.id, member)
             for column in ("resolved_by", "reported_by"):

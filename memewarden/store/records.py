@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from pydantic import TypeAdapter
-from sqlalchemy import select
+from sqlalchemy import Row, select
 from sqlalchemy.orm import Session
 
 from memewarden.moderation.assessment import NotScanned, Outcome
@@ -21,12 +21,12 @@ from memewarden.store.steps import is_in_force, step_of
 OUTCOME: TypeAdapter[Outcome] = TypeAdapter(Outcome)
 
 
-def read_post(cipher: Cipher, case: CaseRow) -> Post:
+def read_post(cipher: Cipher, case: CaseRow | Row) -> Post:
     """Return who posted where."""
     return Post.model_validate_json(cipher.unseal(case.post))
 
 
-def read_outcome(cipher: Cipher, image: ImageRow) -> Outcome:
+def read_outcome(cipher: Cipher, image: ImageRow | Row) -> Outcome:
     """Return what was found in an image. One that an edit added can still be waiting."""
     if image.outcome is None:
         return NotScanned(reason="it is waiting for a worker")

@@ -4,24 +4,26 @@ import hashlib
 from asyncio import to_thread
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, HTTPException, Path, Query, Request, Response
+from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 from fastapi.security import HTTPBearer
-from pydantic import BaseModel
+from pydantic import AfterValidator, BaseModel, Field
 
 from memewarden.bot.adapter import Services
+from memewarden.bot.explainer import Finding
 from memewarden.moderation.assessment import Assessment, Stance, Target
 from memewarden.moderation.community import Community
 from memewarden.moderation.decision import decide
 from memewarden.moderation.policy import Action
-from memewarden.moderation.review import ERASED, Labels
+from memewarden.moderation.review import ERASED, OPERATOR, Labels
 from memewarden.moderation.verdicts import json_line
 from memewarden.store.archive import Arrival, Entry
 from memewarden.store.passes import Pass
 from memewarden.web.limits import MAX_UPLOAD_BYTES, Turns
 
-PERSON = r"^[A-Za-z0-9_-]{1,64}$"
+HOW_TO_ASK = "The body is the image's own bytes, and the rest goes in the query, as in ?hate=true."
 IMAGE: dict[str, Any] = {
     "requestBody": {
         "description": f"The image's bytes, at most {MAX_UPLOAD_BYTES // 2**20} MiB.",
@@ -39,6 +41,15 @@ REFUSALS = {
     429: "The key is over its rate. Retry-After says for how long.",
     503: "No worker answered, or the database is down.",
 }
+
+
+def _not_the_operator(person: str) -> str:
+    if person == OPERATOR:
+        raise ValueError("that id is the operator's")
+    return person
+
+
+Person = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$"), AfterValidator(_not_the_operator)]
 
 
 class Problem(BaseModel):
@@ -83,6 +94,11 @@ class _Caller:
     key: Pass
     community: Community
 
+    @property
+    def person(self) -> str:
+        """Whom the audit log names when the program names nobody."""
+        return f"key-{self.key.id}"
+
 
 async def _caller(request: Request) -> _Caller:
     services, key = request.app.state.services, request.state.key
@@ -110,8 +126,8 @@ async def check(
 ) -> Response:
     """Judge an image under the community's policy and rulings. Only a count is kept."""
     services, community, began = caller.services, caller.community, datetime.now(UTC)
-    async with caller.turns.upload(caller.key.id, request) as data:
-        verdict = await services.explainer.check(name, data, community)
+    checked = partial(services.explainer.check, name, community=community)
+    verdict = await caller.turns.upload(caller.key.id, request, checked)
     delay, flagged = datetime.now(UTC) - began, verdict.decision.acts
     await to_thread(services.store.figures.count_check, community.id, delay, flagged=flagged)
     return Response(json_line(verdict), media_type="application/json")
@@ -122,24 +138,26 @@ async def feedback(
     request: Request,
     caller: Caller,
     hate: bool,
-    moderator: Annotated[str, Query(pattern=PERSON, description="Your id of who ruled.")],
-    author: Annotated[str | None, Query(pattern=PERSON, description="And of who posted.")] = None,
+    moderator: Annotated[Person | None, Query(description="Your id of who ruled.")] = None,
+    author: Annotated[Person | None, Query(description="And of who posted.")] = None,
     target: Target | None = None,
     stance: Stance | None = None,
     humor: bool | None = None,
 ) -> Ruled:
     """Rule on an image. That applies to its reposts at once, and is learnt from."""
     services, community = caller.services, caller.community
-    async with caller.turns.upload(caller.key.id, request) as data:
-        finding = await services.explainer.judge(data, community)
-        digest = hashlib.sha256(data).hexdigest()
+
+    async def judged(data: bytes) -> tuple[Finding, str]:
+        return await services.explainer.judge(data, community), hashlib.sha256(data).hexdigest()
+
+    finding, digest = await caller.turns.upload(caller.key.id, request, judged)
     found, labels = finding.outcome, Labels(hate=hate, target=target, stance=stance, humor=humor)
     if not (isinstance(found, Assessment) and finding.picture):
         raise HTTPException(422, finding.sentence)
     entry = Entry(
         labels,
         author or ERASED,
-        moderator,
+        moderator or caller.person,
         digest,
         finding.picture,
         found.text,
@@ -157,7 +175,8 @@ async def feedback(
 
 
 @router.delete("/members/{member}", status_code=204)
-async def erase(caller: Caller, member: Annotated[str, Path(pattern=PERSON)]) -> None:
+async def erase(caller: Caller, member: Person) -> None:
     """Erase all that is held about one person in the community, and what was learnt from it."""
     caller.turns.count(caller.key.id)
-    await to_thread(caller.services.store.privacy.erase_member, caller.community, member)
+    privacy = caller.services.store.privacy
+    await to_thread(privacy.erase_member, caller.community, member, by=caller.person)

@@ -1,5 +1,6 @@
 """Put the routes together behind one gate, and turn errors into answers."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from importlib.metadata import version
 
@@ -12,7 +13,7 @@ from starlette.requests import ClientDisconnect
 from memewarden.bot.adapter import Services
 from memewarden.errors import MemewardenError, Refused
 from memewarden.web import api, audit, gate, health, keys, review, signing, trying, tune, watch
-from memewarden.web.limits import MAX_FORM_BYTES, Turns
+from memewarden.web.limits import MAX_FORM_BYTES, MAX_SIGN_IN_BYTES, Turns
 from memewarden.web.pages import HEADERS, render
 
 
@@ -30,9 +31,11 @@ def create_app(services: Services) -> FastAPI:
     )
     app.state.services = services
     app.state.turns = Turns(services.settings.api_requests_per_minute)
+    app.state.drafting = asyncio.Lock()
     app.include_router(api.router)
     app.include_router(trying.router, include_in_schema=False)
-    for module in (signing, review, tune, watch, audit, keys, health):
+    app.include_router(signing.router, include_in_schema=False, max_body_size=MAX_SIGN_IN_BYTES)
+    for module in (review, tune, watch, audit, keys, health):
         app.include_router(module.router, include_in_schema=False, max_body_size=MAX_FORM_BYTES)
     for error in (HTTPException, RequestValidationError):
         app.add_exception_handler(error, _failure)
@@ -59,6 +62,8 @@ async def _failure(request: Request, error: Exception) -> Response:
         case RequestValidationError():
             problems = (f"{each['loc'][-1]}: {each['msg']}." for each in error.errors())
             status, words = 422, " ".join(problems)
+            if request.method == "POST" and gate.is_for_programs(request):
+                words += f" {api.HOW_TO_ASK}"
         case ClientDisconnect():
             status, words = 400, "The upload broke off."
         case _:

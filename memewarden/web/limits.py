@@ -4,16 +4,21 @@ import asyncio
 import io
 import math
 from collections import defaultdict, deque
-from collections.abc import AsyncIterator, Hashable
-from contextlib import asynccontextmanager
+from collections.abc import Awaitable, Callable, Hashable
+from contextlib import nullcontext
 from time import monotonic
+from typing import TypeVar
 
 from fastapi import HTTPException, Request
 
 from memewarden.errors import QueueUnavailable
 
-MAX_FORM_BYTES = 2**20
+T = TypeVar("T")
+
+# Anybody can send the one, and only a moderator the other.
+MAX_SIGN_IN_BYTES, MAX_FORM_BYTES = 2**10, 2**20
 MAX_UPLOAD_BYTES = 20 * 2**20
+SMALL_UPLOAD_BYTES = 2**20
 UPLOAD_SECONDS = 60
 ANSWER_SECONDS = 180
 WINDOW_SECONDS = 60
@@ -22,14 +27,17 @@ MOST_WAITING = 100
 
 
 class Turns:
-    """Uploads go ahead of the backlog, so they go one at a time, and each caller in turn."""
+    """Uploads go ahead of the backlog, so they go one at a time, and each caller in turn.
+
+    Memory holds one small upload for each caller, and one large upload in all.
+    """
 
     def __init__(self, per_minute: int) -> None:
         self._per_minute = per_minute
         self._times: dict[Hashable, deque[float]] = defaultdict(deque)
         self._lines: dict[Hashable, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._waiting: dict[Hashable, int] = defaultdict(int)
-        self._worker = asyncio.Lock()
+        self._worker, self._large = asyncio.Lock(), asyncio.Lock()
 
     def count(self, caller: Hashable) -> None:
         """Count a request, or refuse it with the seconds to wait."""
@@ -41,21 +49,25 @@ class Turns:
             raise _too_many(f"The limit is {self._per_minute} requests a minute.", wait)
         times.append(now)
 
-    @asynccontextmanager
-    async def upload(self, caller: Hashable, request: Request) -> AsyncIterator[bytes]:
-        """Yield a request's body when its turn has come. It is never written to disk."""
-        if request.headers.get("content-type", "").startswith("multipart/"):
+    async def upload(
+        self, caller: Hashable, request: Request, judge: Callable[[bytes], Awaitable[T]]
+    ) -> T:
+        """Judge a request's body when its turn has come. It is never written to disk."""
+        headers = request.headers
+        if headers.get("content-type", "").startswith("multipart/"):
             raise HTTPException(415, "Send the image's own bytes as the body, and not a form.")
-        _check_size(int(request.headers.get("content-length", 0)))
+        _check_size(size := int(headers.get("content-length", 0)))
         if self._waiting[caller] >= MOST_WAITING:
             raise _too_many(f"{MOST_WAITING} of your images are waiting already.", WINDOW_SECONDS)
         self.count(caller)
+        is_small = size <= SMALL_UPLOAD_BYTES and "transfer-encoding" not in headers
+        room = nullcontext() if is_small else self._large
         self._waiting[caller] += 1
         try:
-            async with asyncio.timeout(ANSWER_SECONDS), self._lines[caller]:
+            async with asyncio.timeout(ANSWER_SECONDS), self._lines[caller], room:
                 data = await _read(request)
                 async with self._worker:
-                    yield data
+                    return await judge(data)
         except TimeoutError:
             raise QueueUnavailable("No worker answered in time. Please try again later.") from None
         finally:

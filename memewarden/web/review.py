@@ -165,6 +165,7 @@ async def _words(visitor: Visitor, case: Case) -> dict[str, object]:
     names = {each: await visitor.name_of(each, case.post.platform) for each in people if each}
     return {
         "heading": wording.heading(case),
+        "controls": wording.controls(case),
         "unsaid": wording.unsaid(case),
         "image": wording.which_image(case, str),
         "lines": [*wording.report(case), *wording.rulings(case, names.__getitem__)],

@@ -6,6 +6,7 @@ from functools import cache
 from fastapi import APIRouter, Request, Response
 
 from memewarden import samples
+from memewarden.bot.explainer import Finding
 from memewarden.config.presets import PRESETS
 from memewarden.moderation.community import nowhere
 from memewarden.moderation.decision import decide
@@ -34,9 +35,12 @@ async def show(request: Request, visitor: Staff) -> Response:
 async def judge(request: Request, visitor: Staff, sample: str = "") -> dict[str, str]:
     """Return what was found in the body, or in a sample, as a part of the page."""
     community = visitor.community or nowhere()
-    async with request.app.state.turns.upload(visitor.person, request) as data:
+
+    async def explained(data: bytes) -> Finding:
         image = await to_thread(samples.png, SAMPLES[sample]) if sample in SAMPLES else data
-        finding = await visitor.services.explainer.image(image, community)
+        return await visitor.services.explainer.image(image, community)
+
+    finding = await request.app.state.turns.upload(visitor.person, request, explained)
     own = {visitor.title(community.name): finding.decision} if visitor.community else {}
     presets = {name: decide(policy, finding.outcome) for name, policy in _presets().items()}
     return {"finding": fragment("finding", finding=finding, own=own, presets=presets)}

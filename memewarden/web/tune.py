@@ -2,8 +2,9 @@
 
 import textwrap
 from asyncio import to_thread
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 from fastapi import APIRouter, Form, HTTPException, Query, Request, Response
 
@@ -11,7 +12,7 @@ from memewarden.config.editing import as_text, with_value_at
 from memewarden.config.presets import PRESETS, preset_text
 from memewarden.errors import InvalidPolicy, MemewardenError
 from memewarden.moderation.community import Community
-from memewarden.moderation.policy import Policy, parse_policy
+from memewarden.moderation.policy import MAX_POLICY_BYTES, Policy, parse_policy
 from memewarden.moderation.trial import POSTS_TRIED, changes
 from memewarden.moderation.vocabulary import Score
 from memewarden.store.communities import CHANGED_MEANWHILE
@@ -20,6 +21,8 @@ from memewarden.web.plots import histogram
 from memewarden.web.visitors import Administrator, Visitor
 
 router = APIRouter(prefix="/tune")
+
+T = TypeVar("T")
 
 VERSIONS_SHOWN = 8
 Draft = Annotated[str, Form()]
@@ -55,13 +58,14 @@ async def show(
 
 @router.post("/trial")
 async def trial(
+    request: Request,
     visitor: Administrator,
     policy: Draft = "",
     slider: Annotated[str, Form()] = "",
     threshold: Annotated[float, Form(ge=0, le=1)] = 0,
 ) -> dict[str, str]:
     """Return the parts of the page that a draft changes, after moving any slider that is named."""
-    return await to_thread(_trial, visitor, _typed(policy), slider, threshold)
+    return await _in_turn(request, _trial, visitor, _typed(policy), slider, threshold)
 
 
 @router.post("")
@@ -75,6 +79,7 @@ async def save(
     try:
         if based_on != community.policy_id:
             raise InvalidPolicy(CHANGED_MEANWHILE)
+        await _in_turn(request, _read, text, community)
         await visitor.desk(community).publish(community, source, visitor.person)
     except MemewardenError as error:
         return await _page(request, visitor, text, problem=str(error))
@@ -92,7 +97,7 @@ async def _page(
         "tune",
         409 if problem else 200,
         community=community,
-        draft=await to_thread(_trial, visitor, text),
+        draft=await _in_turn(request, _trial, visitor, text),
         presets=PRESETS,
         history=[
             (each, await visitor.name_of(each.set_by, community.platform)) for each in history
@@ -102,10 +107,16 @@ async def _page(
     )
 
 
+async def _in_turn(request: Request, work: Callable[..., T], *arguments: object) -> T:
+    """Work on one draft at a time, so that the bot keeps its threads and its memory."""
+    async with request.app.state.drafting:
+        return await to_thread(work, *arguments)
+
+
 def _trial(visitor: Visitor, text: str, moved: str = "", threshold: float = 0) -> dict[str, str]:
     community = _chosen(visitor)
     try:
-        draft = parse_policy(text.encode(), community.platform)
+        draft = _read(text, community)
         if slider := _sliders(draft).get(moved):
             path = ("rules", slider.rule, "when", slider.aspect)
             edited = with_value_at(text.encode(), path, f"{slider.score.sign} {threshold:g}")
@@ -128,6 +139,12 @@ def _trial(visitor: Visitor, text: str, moved: str = "", threshold: float = 0) -
             plot=histogram(posts, draft),
         ),
     }
+
+
+def _read(text: str, community: Community) -> Policy:
+    if len(data := text.encode()) > MAX_POLICY_BYTES:
+        raise InvalidPolicy(f"The editor takes a policy of up to {MAX_POLICY_BYTES // 2**10} KiB.")
+    return parse_policy(data, community.platform)
 
 
 def _sliders(policy: Policy) -> dict[str, Slider]:

@@ -1,4 +1,5 @@
 import contextlib
+import json
 import re
 from typing import Literal
 
@@ -7,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import BaseModel, Field
 
+from memewarden.config import documents
 from memewarden.config.documents import MAX_DOCUMENT_BYTES, parse_yaml
 from memewarden.errors import InvalidRecipe
 
@@ -31,6 +33,16 @@ def test_values_are_read_as_typed():
     recipe = parse(b"rate: 1e-4\nlimit: null\nsources: [{path: No}, {path: 2024-01-02}]")
     assert (recipe.rate, recipe.limit) == (0.0001, None)
     assert [source.path for source in recipe.sources] == ["No", "2024-01-02"]
+
+
+def test_an_emoji_is_read_as_json_writes_it():
+    assert parse(json.dumps({"sources": [{"path": "🐀"}]}).encode()).sources[0].path == "🐀"
+
+
+def test_reading_stops_at_the_value_that_is_one_too_many(monkeypatch):
+    monkeypatch.setattr(documents, "MAX_VALUES", 5)
+    with pytest.raises(InvalidRecipe, match="up to 5 values"):
+        parse(b"sources: [a, a, a, a, a, a, 'never closed")
 
 
 def test_an_alias_repeats_a_value():
@@ -88,8 +100,10 @@ def alias_bomb():
         (b"#" * (MAX_DOCUMENT_BYTES + 1), "larger than"),
         (b"- " * 5000, "nested too deeply"),
         (alias_bomb(), "aliases"),
+        (b"sources: [" + b"a," * 2000 + b"]", "2,000 mistakes"),
+        (b'"\\ud83d": 1', "wrong . escape"),
     ],
-    ids=["empty", "comment", "large", "deep", "bomb"],
+    ids=["empty", "comment", "large", "deep", "bomb", "all wrong", "half an emoji"],
 )
 def test_a_file_of_the_wrong_size_is_refused(data, cause):
     with pytest.raises(InvalidRecipe, match=cause):

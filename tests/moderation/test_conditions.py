@@ -1,6 +1,7 @@
 import itertools
 import re
 from datetime import timedelta
+from unittest.mock import Mock
 
 import pytest
 from hypothesis import given, settings
@@ -11,6 +12,7 @@ from memewarden.moderation.conditions import Conditions
 from memewarden.moderation.decision import decide
 from memewarden.moderation.policy import Policy, parse_policy
 from memewarden.moderation.post import Post
+from memewarden.moderation.vocabulary import fold
 from tests.moderation.outcomes import UNSCANNED, policy_of, seen
 
 DAY = timedelta(days=1)
@@ -55,6 +57,13 @@ def edited(old, new):
 )
 def test_words_match_whole_in_any_letter_case(phrase, text, matches):
     assert Conditions(words=[phrase]).match(seen(text=text)) is matches
+
+
+def test_a_list_of_words_is_read_once_however_many_images_it_meets(monkeypatch):
+    when = Conditions(words=[f"word {n}" for n in range(100)])
+    assert when.match(seen(text="a word 99")) and when == Conditions(words=when.words)
+    monkeypatch.setattr("memewarden.moderation.conditions.fold", folds := Mock(wraps=fold))
+    assert not when.match(seen(text="word 100")) and folds.call_count == 1
 
 
 @pytest.mark.parametrize(

@@ -52,11 +52,12 @@ def test_erasure_reaches_the_log_and_the_passes(store, settings):
     store.reviews.rule(case.id, "mod", hate=True)
     assert store.passes.find(Kind.SESSION, session).holder == "mod"
 
-    store.privacy.erase_member(home, "mod")
+    store.privacy.erase_member(home, "mod", by="mod")
     assert (ERASED, "confirmed") in log(store, home) and "'mod'" not in str(log(store, home))
     assert sql(settings.data_dir, "SELECT holder FROM passes") == []
-    store.privacy.erase_member(home, case.post.author)
+    store.privacy.erase_member(home, case.post.author, by="admin")
     assert [deed for _, deed in log(store, home)] == ["policy", "sign-in", "erase", "erase"]
+    assert log(store, home)[-2:] == [(ERASED, "erase"), ("admin", "erase")]
 
 
 def test_every_view_pages_and_a_stale_policy_is_refused(store):

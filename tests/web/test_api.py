@@ -1,6 +1,7 @@
 import asyncio
 import json
 import sys
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
@@ -19,7 +20,7 @@ from typer.testing import CliRunner
 
 from memewarden import samples
 from memewarden.cli import app
-from memewarden.moderation.review import Labels
+from memewarden.moderation.review import OPERATOR, Labels
 from memewarden.store.feedback import Request
 from memewarden.store.schema import now
 from memewarden.web import limits
@@ -77,6 +78,39 @@ async def test_a_ruling_reaches_reposts_and_learning_in_its_community_alone(cons
 
     assert (await program.delete("/v1/members/a1")).status_code == 204
     assert await actions(program) == [] and lessons() == []
+
+
+async def test_a_ruling_needs_only_hate_and_a_wrong_guess_is_put_right(console, store, forum):
+    program = await console.program(forum)
+    guess = await program.post("/v1/feedback", json={"hate": True})
+    assert guess.status_code == 422 and "?hate=true" in guess.json()["detail"]
+    posing = await program.post(f"/v1/feedback?hate=1&moderator={OPERATOR}", content=picture())
+    assert posing.status_code == 422
+    assert (await program.delete(f"/v1/members/{OPERATOR}")).status_code == 422
+    assert (await program.post("/v1/feedback?hate=true", content=picture())).status_code == 200
+    [line] = store.docket.events(forum.id, before=None, limit=1)
+    assert (line.actor, line.deed) == (f"key-{store.passes.all_keys()[0].id}", "confirmed")
+
+
+@pytest.mark.parametrize("large", [{"content-length": 2**21}, {"transfer-encoding": "chunked"}])
+async def test_one_large_upload_is_held_at_a_time_and_holds_up_no_small_one(large):
+    turns, read, arrived = limits.Turns(10), [], asyncio.Event()
+
+    async def upload(caller, headers):
+        async def stream():
+            read.append(caller)
+            if headers:
+                await arrived.wait()
+            yield caller.encode()
+
+        request = SimpleNamespace(headers=headers, stream=stream)
+        return await turns.upload(caller, request, partial(asyncio.sleep, 0))
+
+    both = asyncio.gather(upload("first", large), upload("second", large))
+    assert await asyncio.create_task(upload("small", {})) == b"small"
+    assert read == ["first", "small"]
+    arrived.set()
+    assert await both == [b"first", b"second"]
 
 
 async def test_what_is_too_large_or_a_form_is_refused(console, forum):

@@ -1,14 +1,17 @@
+import asyncio
 import csv
 import html
 import io
 import re
+import threading
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from memewarden.config.presets import preset_text
 from memewarden.moderation.review import Appeal, Labels, Resolution
-from memewarden.web import audit, review
+from memewarden.web import audit, review, tune
 from tests.fakes.judge import picture
 from tests.fakes.posts import FLAGS, REMOVES, carry_out, decided, set_up
 from tests.web.conftest import flagged
@@ -109,6 +112,41 @@ async def test_a_case_is_corrected_ruled_on_once_plotted_and_purged(console, sto
     assert '"purge"' in export and "the-words" not in export
 
 
+async def test_a_case_has_the_controls_of_its_card(console, store, home):
+    removed, client = flagged(store, "words", hate=0.95), await console.sign_in(home, "reviewer")
+    page = (await client.get("/review")).text
+    assert ">Confirm <kbd>" in page and "Correct an aspect" in page
+    store.privacy.purge(removed.id, "colleague")
+    page = (await client.get("/review")).text
+    assert "Correct an aspect" not in page and "Purge it" not in page
+
+
+@pytest.mark.parametrize(
+    ("policy", "cause"),
+    [('rules: [{name: "\\ud83d"}]', "escape"), (FLAGS.decode() + "#" * 2**16, "up to 64 KiB")],
+    ids=["half an emoji", "large"],
+)
+async def test_a_draft_that_cannot_be_read_is_handed_back(console, home, policy, cause):
+    client, form = await console.sign_in(home, "admin"), {"based_on": home.policy_id}
+    assert cause in (await client.post("/tune/trial", data={"policy": policy})).json()["trial"]
+    saved = await client.post("/tune", data=form | {"policy": policy})
+    assert saved.status_code == 409 and cause in saved.text
+
+
+async def test_drafts_are_tried_one_at_a_time(console, home, monkeypatch):
+    client, in_hand, met = await console.sign_in(home, "admin"), threading.Lock(), []
+
+    def trial(*arguments, real=tune._trial):
+        met.append(in_hand.locked())
+        with in_hand:
+            return real(*arguments)
+
+    monkeypatch.setattr(tune, "_trial", trial)
+    draft = {"policy": preset_text("strict").decode()}
+    await asyncio.gather(*(client.post("/tune/trial", data=draft) for _ in range(6)))
+    assert met == [False] * 6
+
+
 async def test_a_draft_is_tried_and_never_lost(console, store, home):
     decided(store, 0.55), decided(store, 0.7)
     client = await console.sign_in(home, "admin")
@@ -145,5 +183,6 @@ async def test_every_page_opens_before_there_is_a_community(console):
     for query in ("before=0001-01-01T00:00:00%2B09:00", "before=2026-01-01", "rule=%00", "view=x"):
         assert (await client.get(f"/review?{query}")).status_code == 422
     assert (await client.post("/keys", data={"name": "x" * 2**21})).status_code == 413
+    assert (await client.post("/sign-in", data={"secret": "x" * 2**11})).status_code == 413
     assert "could not be scanned" in (await client.post("/try", content=b"text")).text
     assert "humor-friendly" in (await client.post("/try?sample=harmless")).text

@@ -5,10 +5,9 @@ from typing import Any
 
 from discord import ButtonStyle, SelectOption, TextStyle, ui
 
-from memewarden.moderation.assessment import CLASSES, Assessment
-from memewarden.moderation.case import Case, StepState
-from memewarden.moderation.policy import Action
-from memewarden.moderation.review import Appeal, Resolution
+from memewarden.moderation import wording
+from memewarden.moderation.assessment import CLASSES
+from memewarden.moderation.case import Case
 
 
 class Verb(StrEnum):
@@ -60,19 +59,17 @@ def form(title: str, custom_id: str, label: str, **field: Any) -> ui.Modal:
 
 def for_card(case: Case) -> ui.View:
     """Return what a moderator can do about a case as it now stands."""
-    review, image = case.review, case.deciding_image
+    offered = wording.controls(case)
     items: list[ui.Item[Any]] = []
-    if review.is_open:
-        confirm, clear = _choices(case)
-        items.append(button(confirm, Verb.CONFIRM, case.id, ButtonStyle.danger))
-        items.append(button(clear, Verb.CLEAR, case.id, ButtonStyle.success))
-    elif review.resolution == Resolution.CONFIRMED and case.has(Action.REMOVE, StepState.FAILED):
-        items.append(button("Try removing again", Verb.CONFIRM, case.id, ButtonStyle.danger))
-    if review.resolution or review.in_force:
+    if offered.confirm:
+        items.append(button(offered.confirm, Verb.CONFIRM, case.id, ButtonStyle.danger))
+    if offered.clear:
+        items.append(button(offered.clear, Verb.CLEAR, case.id, ButtonStyle.success))
+    if offered.undo:
         items.append(button("Undo", Verb.UNDO, case.id))
-    if not all(each.purged for each in case.images):
+    if offered.purge:
         items.append(button("Purge", Verb.ASK_PURGE, case.id))
-    if isinstance(image.outcome, Assessment) and not image.purged:
+    if offered.correct:
         options = [
             SelectOption(label=f"{aspect.title()}: {label}", value=f"{aspect}={label}")
             for aspect in ("target", "stance", "humor")
@@ -81,10 +78,3 @@ def for_card(case: Case) -> ui.View:
         menu_id = Verb.CORRECT.id(case.id)
         items.append(ui.Select(custom_id=menu_id, placeholder="Correct an aspect", options=options))
     return view(*items)
-
-
-def _choices(case: Case) -> tuple[str, str]:
-    if case.review.appeal == Appeal.OPEN:
-        return "Deny the appeal", "Accept the appeal"
-    removed = case.has(Action.REMOVE, StepState.DONE)
-    return "Confirm" if removed else "Confirm and remove", "Not hate"

@@ -19,12 +19,11 @@ from memewarden.config.editing import as_text, with_value
 from memewarden.config.presets import PRESETS, preset_text
 from memewarden.errors import DownloadFailed, InvalidPolicy, Refused
 from memewarden.moderation.community import PolicyVersion
-from memewarden.moderation.policy import Action, Policy, parse_policy
+from memewarden.moderation.policy import MAX_POLICY_BYTES, Action, Policy, parse_policy
 from memewarden.moderation.review import Resolution
 from memewarden.moderation.trial import POSTS_TRIED, PastPost, changes
 from memewarden.store.communities import CHANGED_MEANWHILE
 
-MAX_POLICY_BYTES = 64 * 2**10
 FORM_HOLDS = 4000
 GROUPS_SHOWN = 6
 VERSIONS_SHOWN = 15

@@ -173,7 +173,7 @@ async def erase(interaction: Interaction, member: str) -> None:
     """Erase a member's data."""
     caller, privacy = await access.admin(interaction), interaction.client.store.privacy
     await interaction.client.listener.draw_line(caller.member.guild, interaction.id)
-    count = await to_thread(privacy.erase_member, caller.community, member)
+    count = await to_thread(privacy.erase_member, caller.community, member, by=caller.id)
     await reply(interaction, f"Erased, with {count} case(s).")
 
 
