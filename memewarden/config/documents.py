@@ -82,10 +82,10 @@ class _Loader(yaml.BaseLoader):
 
     composed = 0
 
-    def compose_node(self, parent: yaml.Node | None, index: int) -> yaml.Node | None:
+    def compose_node(self, parent: yaml.Node | None, index: yaml.Node | int | None) -> yaml.Node:
         node = super().compose_node(parent, index)
         self.composed += 1
-        if node and self.composed > MAX_VALUES:
+        if self.composed > MAX_VALUES:
             raise _Refused(node, f"this is too large. A file holds up to {MAX_VALUES:,} values.")
         if isinstance(node, yaml.ScalarNode):
             # JSON writes an emoji as two escapes, which PyYAML leaves apart.

@@ -57,6 +57,8 @@ async def _failure(request: Request, error: Exception) -> Response:
     """Say what went wrong: as a page to a person, and as JSON to a program or a page's script."""
     headers = None
     match error:
+        case HTTPException(detail="Not Found"):
+            status, words = 404, "There is nothing at that address."
         case HTTPException():
             status, words, headers = error.status_code, error.detail, error.headers
         case RequestValidationError():

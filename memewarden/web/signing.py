@@ -27,20 +27,20 @@ async def sign_in(request: Request, secret: Annotated[str, Form()] = "") -> Resp
     session = await to_thread(request.app.state.services.store.passes.sign_in, secret)
     if session is None:
         raise unauthorised("That link has lapsed, or has been used.")
-    return _with_cookie(request, go_to("/"), session)
+    return await _with_session(request, go_to("/"), session)
 
 
 @router.post(SIGN_OUT)
 async def sign_out(request: Request) -> Response:
     """End a session, even while its platform cannot be reached."""
-    services = request.app.state.services
-    secret = request.cookies.get(cookie_name(services.settings), "")
-    await to_thread(services.store.passes.sign_out, secret)
-    return _with_cookie(request, go_to(SIGN_IN), "")
+    return await _with_session(request, go_to(SIGN_IN), "")
 
 
-def _with_cookie(request: Request, response: Response, secret: str) -> Response:
-    settings = request.app.state.services.settings
+async def _with_session(request: Request, response: Response, secret: str) -> Response:
+    """End the browser's session, and give it another or none."""
+    settings, store = request.app.state.services.settings, request.app.state.services.store
+    if former := request.cookies.get(cookie_name(settings)):
+        await to_thread(store.passes.sign_out, former)
     response.set_cookie(
         cookie_name(settings),
         secret,

@@ -11,6 +11,7 @@ from pydantic import HttpUrl
 
 from memewarden import web
 from memewarden.store.docket import View
+from memewarden.store.passes import Kind
 from memewarden.web.app import create_app
 from tests.fakes.judge import picture
 from tests.fakes.posts import FLAGS, decided, set_up, sql
@@ -83,6 +84,17 @@ async def test_a_link_outlasts_a_preview_works_once_and_is_kept_nowhere(console,
     sql(settings.data_dir, "UPDATE passes SET expires_at = created_at")
     assert (await other.get("/try")).status_code == 401
     assert (await scanner.post("/sign-in", data={"secret": late.partition("#")[2]})).is_error
+
+
+async def test_a_new_link_ends_the_session_that_it_replaces(console, store, home):
+    browser = await console.sign_in()
+    former = browser.cookies["memewarden"]
+    await browser.post("/sign-in", data={"secret": "lapsed"})
+    assert store.passes.find(Kind.SESSION, former)
+    secret = store.passes.link(home, "reviewer").partition("#")[2]
+    await browser.post("/sign-in", data={"secret": secret})
+    assert store.passes.find(Kind.SESSION, former) is None
+    assert (await browser.get("/review")).status_code == 200
 
 
 async def test_one_community_reaches_nothing_of_another_by_any_route(console, store, home):
