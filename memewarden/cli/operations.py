@@ -51,7 +51,7 @@ def backup(
 
     settings = settings_for()
     require_database(settings)
-    in_use = [settings.key_file, *settings.data_dir.glob(f"{FILE_NAME}*")]
+    in_use = [settings.key_file, *settings.data_dir.glob(f"{Path(FILE_NAME).stem}.*")]
     if file.resolve() in [path.resolve() for path in in_use]:
         raise Refused(f"{file} is one of the bot's own files. Choose another.")
     if file.exists() and not replace:

@@ -20,7 +20,7 @@ from memewarden.models.sketches import fingerprint
 from memewarden.moderation.assessment import NotScanned, Outcome
 from memewarden.moderation.explanation import Explanation
 from memewarden.moderation.fingerprint import Fingerprint
-from memewarden.moderation.learning import Edition, version_name
+from memewarden.moderation.learning import Edition
 
 
 @dataclass(frozen=True)
@@ -61,16 +61,15 @@ class Judge:
 
         `fetch` gives the weights of shared heads by their digest. The last are kept.
         """
-        other, shared, own = copy.copy(self), edition.shared, edition.adaptation
-        if shared and shared.base == self.version:
+        other, edition = copy.copy(self), edition.over(self.version)
+        other.version = edition.version(self.version)
+        if shared := edition.shared:
             if not (heads := self._retrained.get(shared.digest)):
                 heads = self.heads.with_weights(fetch(shared.digest))
                 self._retrained = {shared.digest: heads}
             other.heads = heads
-            other.version = version_name(self.version, shared.number)
-        if own and own.base == other.version:
-            other.heads = other.heads.adapted(own)
-            other.version = version_name(other.version, own=edition.number)
+        if edition.adaptation:
+            other.heads = other.heads.adapted(edition.adaptation)
         return other
 
     def judge(self, data: bytes) -> Judgement:

@@ -50,11 +50,18 @@ class Edition(_Frozen):
     number: int | None = None
     adaptation: Adaptation | None = None
 
+    def over(self, model: str) -> "Edition":
+        """What a worker with this model judges with: nothing that was learnt from another."""
+        shared = self.shared if self.shared and self.shared.base == model else None
+        base = version_name(model, shared.number if shared else None)
+        if self.adaptation and self.adaptation.base == base:
+            return Edition(shared=shared, number=self.number, adaptation=self.adaptation)
+        return Edition(shared=shared)
+
     def version(self, model: str) -> str:
-        """Name what a worker with this model judges with, less what was learnt from another."""
-        shared = self.shared.number if self.shared and self.shared.base == model else None
-        is_adapted = self.adaptation and self.adaptation.base == version_name(model, shared)
-        return version_name(model, shared, self.number if is_adapted else None)
+        """The version that a worker with this model puts on its verdicts."""
+        used = self.over(model)
+        return version_name(model, used.shared.number if used.shared else None, used.number)
 
 
 AS_SHIPPED = Edition()

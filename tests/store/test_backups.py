@@ -151,6 +151,7 @@ def test_a_backup_overwrites_nothing_by_mistake(store, settings, command, tmp_pa
     with pytest.raises(Refused, match="exists"):
         command("backup", file)
     assert command("backup", file, "--replace").exit_code == 0
-    for own in (settings.key_file, settings.data_dir / FILE_NAME):
+    (settings.data_dir / "memewarden.lock").touch()
+    for own in (settings.key_file, *settings.data_dir.glob("memewarden.*")):
         with pytest.raises(Refused, match="own files"):
             command("backup", own, "--replace")

@@ -174,7 +174,7 @@ async def test_a_worker_outlasts_redis_while_loading_idle_and_busy(
 
         await kill_redis(queue)
         assert await eventually(once_up(queue.worker_pids)) == pids
-        [line] = capfd.readouterr().err.splitlines()
+        [line] = (await eventually(lambda: capfd.readouterr().err)).splitlines()
         assert line.startswith("Waiting for Redis")
 
         submit(queue, "a", picture(0.4, held=gate))

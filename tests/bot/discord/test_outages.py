@@ -10,7 +10,7 @@ from memewarden.bot import media, watch
 from memewarden.bot.discord import listener
 from memewarden.bot.discord.client import Client
 from memewarden.errors import StoreUnavailable
-from memewarden.store.cases import Cases
+from memewarden.store.opening import Opening
 from tests.bot.discord.conftest import ALLOWED, FLAGGED, REMOVED
 from tests.fakes.discord.payloads import Message
 from tests.fakes.waiting import eventually
@@ -120,14 +120,14 @@ async def test_a_restart_finds_a_link_whose_picture_was_still_awaited(
 
 @pytest.mark.parametrize("late", [False, True], ids=["live", "late"])
 async def test_a_post_outlasts_the_database(bot, discord, server, monkeypatch, late):
-    faults, save = [StoreUnavailable("The database is down.")] * 3, Cases._add_images
+    faults, save = [StoreUnavailable("The database is down.")] * 3, Opening.save
 
     def failing(*args, **options):
         if faults:
             raise faults.pop()
         return save(*args, **options)
 
-    monkeypatch.setattr(Cases, "_add_images", failing)
+    monkeypatch.setattr(Opening, "save", failing)
     if late:
         await bot.stop()
     await discord.post(server.general, REMOVED)

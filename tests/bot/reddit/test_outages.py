@@ -5,7 +5,7 @@ import pytest
 from memewarden.bot import media
 from memewarden.bot.bulletins import Cause, alarm, all_clear
 from memewarden.errors import PlatformUnavailable, StoreUnavailable
-from memewarden.store.cases import Cases
+from memewarden.store.opening import Opening
 from tests.fakes import reddit_endpoints
 from tests.fakes.judge import picture
 from tests.fakes.reddit_site import AUTHOR
@@ -38,7 +38,7 @@ async def test_no_cursor_passes_a_post_that_could_not_be_saved(bot, reddit, meme
 
     post = reddit.post_image("Memes", picture(0.6))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Cases, "_add_images", down)
+        patch.setattr(Opening, "save", down)
         for _ in range(3):
             await bot.run(300)
     await bot.restart()
