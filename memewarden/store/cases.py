@@ -19,7 +19,7 @@ from memewarden.store.opening import Key, NewImage, NewPost, Opened, Opening, sa
 from memewarden.store.records import read_case, read_outcome, read_post
 from memewarden.store.reposts import Reposts
 from memewarden.store.schema import CaseRow, ImageRow
-from memewarden.store.settling import settle_ready, whole_cases
+from memewarden.store.settling import settle_ready
 
 _UNDECIDED = select(CaseRow.id).filter_by(state="open")
 _EDITED = select(ImageRow.case_id).filter_by(settled=False)
@@ -76,10 +76,7 @@ class Cases:
         with self.sessions.begin() as session:
             in_force = cache(partial(load_community, session))
             reposts = Reposts(session, self.cipher, in_force, self.judges)
-            opened = Opening(session, self.cipher, reposts).save(posts)
-            if judged := [each.case_id for each in opened if not each.waiting]:
-                settle_ready(session, self.cipher, whole_cases(session, judged), in_force)
-        return opened
+            return Opening(session, self.cipher, reposts).save(posts)
 
     def settle(self) -> None:
         """Decide the cases that became ready with no image's help, as after a withdrawal."""

@@ -1,4 +1,4 @@
-"""Write new posts into their cases. Every post comes this way, so the ORM is kept out of it."""
+"""Write new posts into their cases. Every post comes this way, so each table is written once."""
 
 import hashlib
 import secrets
@@ -17,6 +17,7 @@ from memewarden.store.cipher import Cipher
 from memewarden.store.records import OUTCOME
 from memewarden.store.reposts import REUSED, Reposts
 from memewarden.store.schema import BacklogRow, CaseRow, CommunityRow, ImageRow, now
+from memewarden.store.settling import settle_ready, whole_cases
 from memewarden.store.watching import IMAGE_WAITS
 
 # A community's id and the platform's id of a post.
@@ -98,14 +99,14 @@ def saved_cases(database: Connection, keys: Iterable[Key]) -> dict[Key, Saved]:
 
 
 class Opening:
-    """Gathers the rows of some posts, so that each table is written once."""
+    """Saves some posts, and decides those that wait for no worker."""
 
     def __init__(self, session: Session, cipher: Cipher, reposts: Reposts) -> None:
         self._session, self._cipher, self._reposts = session, cipher, reposts
         self._cases: list[dict[str, Any]] = []
         self._images: list[dict[str, Any]] = []
         self._originals: list[dict[str, Any]] = []
-        self._late: list[dict[str, Any]] = []
+        self._late: set[str] = set()
 
     def save(self, posts: Sequence[NewPost]) -> list[Opened]:
         """Add each post's new images to its case. A reported post that had passed starts afresh."""
@@ -119,7 +120,7 @@ class Opening:
             if new.key not in cases:
                 cases[new.key] = self._add_case(new, reporters.get(new.key))
             opened.append(self._add_images(cases[new.key], new))
-        self._write(database)
+        self._write(database, {each.case_id for each in opened if not each.waiting})
         return opened
 
     def _add_case(self, new: NewPost, reported_by: str | None) -> Saved:
@@ -162,20 +163,31 @@ class Opening:
             self._originals.append(place | {"digest": digest, "original": seal(image.content)})
             waiting += 1
         if new.post.late and (waiting or reposts or unscanned):
-            self._late.append({"case": case.id})
+            self._late.add(case.id)
         return Opened(case.id, waiting, reposts, unscanned)
 
-    def _write(self, database: Connection) -> None:
+    def _write(self, database: Connection, judged: set[str]) -> None:
+        # A new case that needs no worker is decided first, so that it is written only once.
+        whole = {case["id"] for case in self._cases} & judged
+        whole -= {original["case"] for original in self._originals}
         counts = Counter(case["community_id"] for case in self._cases)
-        tallies = [{"community": each, "posts": count} for each, count in counts.items()]
         for statement, rows in (
-            (_ADD_CASES, self._cases),
-            (_ADD_IMAGES, self._images),
+            (_ADD_CASES, [case for case in self._cases if case["id"] not in whole]),
+            (_ADD_IMAGES, [image for image in self._images if image["case_id"] not in whole]),
             (_ADD_ORIGINALS, self._originals),
-            (_MARK_LATE, self._late),
-            (_COUNT_POSTS, tallies),
+            (_MARK_LATE, [{"case": case_id} for case_id in self._late - whole]),
+            (_COUNT_POSTS, [{"community": each, "posts": n} for each, n in counts.items()]),
         ):
             if rows:
                 database.execute(statement, rows)
         if self._originals:
             IMAGE_WAITS.announce(self._session)
+        cases = whole_cases(self._session, list(judged - whole)) if judged - whole else []
+        cases += [self._add_whole(case) for case in self._cases if case["id"] in whole]
+        settle_ready(self._session, self._cipher, cases, self._reposts.in_force)
+
+    def _add_whole(self, values: dict[str, Any]) -> CaseRow:
+        images = [ImageRow(**image) for image in self._images if image["case_id"] == values["id"]]
+        case = CaseRow(**values, state="open", late=values["id"] in self._late, images=images)
+        self._session.add(case)
+        return case

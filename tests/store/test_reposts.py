@@ -6,11 +6,12 @@ from memewarden.models.sketches import fingerprint
 from memewarden.moderation.assessment import NotScanned
 from memewarden.moderation.explanation import Explanation
 from memewarden.moderation.learning import Adaptation, Learnt
+from memewarden.moderation.policy import Action
 from memewarden.samples import backdrop
 from memewarden.store import lines, reposts
 from memewarden.store.opening import NewImage, NewPost
 from tests.fakes.judge import assessment
-from tests.fakes.posts import open_case, post, set_up, sql
+from tests.fakes.posts import REMOVES, carry_out, open_case, post, set_up, sql
 
 MARKS = fingerprint([backdrop()], ["words"])
 
@@ -139,6 +140,16 @@ def test_a_report_counts_though_it_shares_a_transaction_with_its_post(store, hom
     judge(store, 0.1)
     assert plain.case_id == reported.case_id
     assert store.cases.get(plain.case_id).review.reported_by == "8"
+
+
+def test_a_late_repost_and_an_edit_that_adds_one_are_only_flagged(store, home):
+    set_up(store, policy=REMOVES)
+    judged(store, b"hate", 0.99), judged(store, b"emoji", 0.1)
+    hate, emoji = NewImage("1", "a.png", b"hate"), NewImage("2", "b.png", b"emoji")
+    store.cases.open(home, edited := post(), [emoji])
+    for late in (post(late=True), edited.model_copy(update={"late": True})):
+        case = store.cases.get(store.cases.open(home, late, [hate]))
+        assert Action.REMOVE in case.steps and carry_out(store, case) == [Action.FLAG]
 
 
 def test_a_file_that_was_set_aside_gets_another_chance_later(store, monkeypatch):
