@@ -112,11 +112,16 @@ class Policy(Section):
         # A title can hold commas, so it is never split.
         return [titles] if isinstance(titles, str) else titles or ()
 
+    @field_validator("rules", mode="before")
+    @classmethod
+    def _are_few(cls, rules: object) -> object:
+        if isinstance(rules, list) and len(rules) > MAX_RULES:
+            raise Mistake(f"a policy has at most {MAX_RULES} rules.", MAX_RULES)
+        return rules
+
     @field_validator("rules")
     @classmethod
     def _each_can_match(cls, rules: tuple[Rule, ...]) -> tuple[Rule, ...]:
-        if len(rules) > MAX_RULES:
-            raise Mistake(f"a policy has at most {MAX_RULES} rules.", MAX_RULES)
         for index, rule in enumerate(rules):
             for earlier in rules[:index]:
                 if earlier.name == rule.name:

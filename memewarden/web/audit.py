@@ -10,6 +10,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
+from memewarden.errors import MemewardenError
 from memewarden.moderation.assessment import Assessment
 from memewarden.moderation.case import FollowUp
 from memewarden.moderation.policy import Action
@@ -78,7 +79,12 @@ async def export(visitor: Staff) -> Response:
         yield "\ufeff" + as_csv([COLUMNS])
         before: int | None = 0
         while before is not None:
-            events, more = await _page(visitor, before, EXPORT_PAGE)
+            try:
+                events, more = await _page(visitor, before, EXPORT_PAGE)
+            except MemewardenError as error:
+                # The status has been sent, and a file that merely stopped would look whole.
+                yield as_csv([_filled([None, None, None, "incomplete", error])])
+                return
             yield as_csv(_cells(visitor, event) for event in events)
             before = more.id if more else None
 
@@ -120,4 +126,8 @@ def _cells(visitor: Visitor, event: Event) -> list[object]:
         cells += [case.number, case.post.author_name]
         if isinstance(case.outcome, Assessment) and visitor.standing.reviews:
             cells += [f"{case.outcome.hate:.3f}", case.outcome.text]
+    return _filled(cells)
+
+
+def _filled(cells: list[object]) -> list[object]:
     return cells + [None] * (len(COLUMNS) - len(cells))

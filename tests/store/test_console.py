@@ -88,3 +88,13 @@ def test_a_delay_is_the_edge_of_its_band():
     bands = Counter({"1": 50, "5": 45, "60": 5})
     assert [delay_within(bands, share) for share in (0.5, 0.95, 0.96)] == [1, 5, 60]
     assert delay_within(Counter(), 0.5) is None
+
+
+def test_recent_posts_come_newest_first_with_all_their_images(store):
+    home = set_up(store)
+    _, several, ruled = decided(store, 0.1), decided(store, 0.2, 0.3), decided(store, 0.7)
+    store.reviews.rule(ruled.id, "mod", hate=False)
+    assert [
+        (past.post, [each.hate for each in past.outcomes], past.resolution)
+        for past in store.cases.recent(home, 2)
+    ] == [(ruled.post, [0.7], "cleared"), (several.post, [0.2, 0.3], None)]

@@ -4,13 +4,16 @@ import html
 import io
 import re
 import threading
+from unittest.mock import Mock
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from memewarden.config.presets import preset_text
+from memewarden.errors import StoreUnavailable
 from memewarden.moderation.review import Appeal, Labels, Resolution
+from memewarden.store.docket import Docket
 from memewarden.web import audit, review, tune
 from tests.fakes.judge import picture
 from tests.fakes.posts import FLAGS, REMOVES, carry_out, decided, set_up
@@ -86,6 +89,13 @@ async def test_the_queue_and_the_log_page_through_every_community(console, store
     assert store.cases.get(certain.id).review.appeal == Appeal.WON
     assert await listed("/review?view=cleared") == [certain.id]
     assert await listed("/review?view=appealed") == []
+
+
+async def test_an_export_that_is_cut_short_says_so(console, home, monkeypatch):
+    monkeypatch.setattr(Docket, "events", Mock(side_effect=StoreUnavailable("It is down.")))
+    export = await (await console.sign_in()).post("/audit/export")
+    [last] = csv.DictReader(io.StringIO(export.content.decode("utf-8-sig")))
+    assert (last["event"], last["detail"]) == ("incomplete", "It is down.")
 
 
 async def test_a_case_is_corrected_ruled_on_once_plotted_and_purged(console, store, home):
