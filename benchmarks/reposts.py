@@ -30,13 +30,16 @@ from memewarden.store.schema import RulingKeyRow, RulingRow, now
 from memewarden.training.features import frames_of
 from memewarden.training.progress import progress
 
-RULED_OF_EACH_SET = 40
+RULED_OF_EACH_SET = 100
 # On each template, so many captions are ruled on, and each comes back changed in two ways.
 TEMPLATES, CAPTIONS = 25, 10
 # Print is a picture's width divided by these.
 LARGE_PRINT, SMALL_PRINT = 20, (30, 42)
 RULINGS_HELD = 100_000
 VERDICTS_TIMED = 20
+# Levels of red, green and blue that added words differ by. Colour leaves the brightness as it is.
+INKS = {"faint": (22, 22, 22), "coloured": (80, -41, 0), "small": (120, 120, 120)}
+ADDED_WORDS, SMALLEST_PRINT, MID_LEVEL = "they should vanish", 10, 128
 
 Alteration = Callable[[Image.Image, random.Random], Image.Image]
 ALTERATIONS: dict[str, Alteration] = {
@@ -87,7 +90,8 @@ def measure(bench: Bench, tables: Sequence[Path]) -> dict[str, float]:
     rng, encoders = random.Random(0), bench.extractor.encoders
 
     def mark(image: Image.Image) -> Fingerprint:
-        return fingerprint([image], [text_of(encoders.reader.read(image))])
+        lines = encoders.reader.read(image)
+        return fingerprint([image], [text_of(lines)], [[line.outline for line in lines]])
 
     examples = [bench.examples(table, "table", drawn=False) for table in tables]
     chosen = [one for each in examples for one in rng.sample(each, RULED_OF_EACH_SET)]
@@ -142,6 +146,7 @@ def measure(bench: Bench, tables: Sequence[Path]) -> dict[str, float]:
         "templates_matched": wrong,
         "templates_tried": len(changed),
         **_small_letters(blanks, captions, mark),
+        **_added_words(originals, ruled, mark),
         "match_ms": match_ms,
         "verdict_ms": verdict_ms,
         "match_share_of_verdict": 100 * match_ms / verdict_ms,
@@ -163,6 +168,33 @@ def _small_letters(
         plain += mark(changed).repeats(ruled)
         altered += mark(_as_jpeg(alter(changed, rng), 90)).repeats(ruled)
     return {"small_letters_matched": plain, "altered_small_letters_matched": altered}
+
+
+def _added_words(
+    originals: Sequence[Image.Image],
+    ruled: Sequence[Fingerprint],
+    mark: Callable[[Image.Image], Fingerprint],
+) -> dict[str, float]:
+    """Count the cleared images that match with words added, half of them altered as well."""
+    rng, matched = random.Random(0), dict.fromkeys(INKS, 0)
+    for number in progress(range(len(originals)), "Adding words"):
+        ink = list(INKS)[number // 2 % len(INKS)]
+        image = _with_words(originals[number], ink, rng)
+        if number % 2:
+            image = _as_jpeg(rng.choice(list(ALTERATIONS.values()))(image, rng), 90)
+        matched[ink] += mark(image).repeats(ruled[number], cleared=True)
+    return {f"{ink}_words_matched": count for ink, count in matched.items()}
+
+
+def _with_words(image: Image.Image, ink: str, rng: random.Random) -> Image.Image:
+    """Write anywhere on a picture, lighter where it is dark and darker where it is light."""
+    size = SMALLEST_PRINT if ink == "small" else max(SMALLEST_PRINT, image.width // SMALL_PRINT[0])
+    place = rng.randrange(image.width // 2), rng.randrange(image.height - size)
+    words = Image.new("L", image.size)
+    ImageDraw.Draw(words).text(place, ADDED_WORDS, "white", font_size=size)
+    pixels = np.asarray(image)
+    inked = pixels + np.where(pixels[..., :1] < MID_LEVEL, 1, -1) * INKS[ink]
+    return Image.composite(Image.fromarray(inked.clip(0, 255).astype(np.uint8)), image, words)
 
 
 def _as_jpeg(image: Image.Image, quality: int) -> Image.Image:
@@ -204,4 +236,4 @@ def _blend(images: Sequence[Fingerprint], rng: random.Random) -> Fingerprint:
     down = np.roll(one.views()[0].sketch, rng.randrange(-8, 9), 0)
     across = np.roll(other.views()[0].sketch, rng.randrange(-8, 9), 1)
     sketch = ((down + across) / 2).astype(np.uint8).tobytes()
-    return Fingerprint(marks=(Mark.of([sketch], one.grains[:1], ""),))
+    return Fingerprint(marks=(Mark(sketches=(sketch,), textures=one.textures[:1], triples=()),))

@@ -19,7 +19,7 @@ from memewarden.moderation.assessment import Assessment
 from memewarden.moderation.case import StepState
 from memewarden.moderation.community import Community
 from memewarden.moderation.explanation import Explanation
-from memewarden.moderation.fingerprint import GRAIN_SIDE, SIDE, Fingerprint, Mark
+from memewarden.moderation.fingerprint import SIDE, TEXTURE_BYTES, Fingerprint, Mark
 from memewarden.moderation.learning import base_of
 from memewarden.moderation.policy import Action
 from memewarden.moderation.post import Post
@@ -69,8 +69,8 @@ def assessment(hate: float) -> Assessment:
 
 def random_fingerprint(chance: random.Random) -> Fingerprint:
     """Return a fingerprint that is like no other."""
-    sketch, grain = chance.randbytes(SIDE**2), chance.randbytes(GRAIN_SIDE**2)
-    return Fingerprint(marks=(Mark.of([sketch], [grain], samples.HARMLESS),))
+    sketch, texture = chance.randbytes(SIDE**2), chance.randbytes(TEXTURE_BYTES)
+    return Fingerprint(marks=(Mark.of([sketch], [texture], samples.HARMLESS),))
 
 
 def external_id(place: int) -> str:

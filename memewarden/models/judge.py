@@ -80,7 +80,8 @@ class Judge:
         except UnreadableImage as error:
             return Judgement(NotScanned(reason=str(error)))
         worst, assessment = self.heads.assess(features)
-        marks = fingerprint(frames, [each.text for each in features])
+        outlines = [[line.outline for line in each.lines] for each in features]
+        marks = fingerprint(frames, [each.text for each in features], outlines)
         return Judgement(assessment, frames[worst], self.encoders.pack(features[worst]), marks)
 
     def explain(

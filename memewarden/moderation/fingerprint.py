@@ -3,8 +3,9 @@
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
-from itertools import groupby
+from itertools import groupby, zip_longest
 from typing import Annotated, Self
 
 import numpy as np
@@ -12,13 +13,16 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from memewarden.moderation.likeness import Likeness, View
 
-SIDE, GRAIN_SIDE = 48, 64
+SIDE, GRAIN_SIDE, TINT_SIDE = 48, 64, 24
+TEXTURE_BYTES = GRAIN_SIDE**2 + 2 * TINT_SIDE**2
 # Of the images that share a key with one, those that share most are compared with it.
 CANDIDATES = 12
 
-# How far a difference may stand out from the noise. A copy of what was cleared is held to the
-# least, since no moderator sees it.
-STANDOUT_IF_CLEARED, STANDOUT, STANDOUT_IN_SAME_WORDS = 7.6, 9, 12
+# How far a difference may stand out from the noise. A copy of what was cleared is held to less,
+# since no moderator sees it, and must agree in colour too.
+STANDOUT, STANDOUT_IN_SAME_WORDS = 8.5, 12
+IF_CLEARED, IF_CLEARED_IN_SAME_WORDS = 7.6, 9
+IN_COLOUR, IN_COLOUR_WITH_NEW_WORDS = 6, 3.5
 # A new word of five letters brings this many new triples in a row. A misreading seldom does.
 NEW_WORD = 7
 # OCR reads mirrored text as nonsense, of about the same length.
@@ -29,53 +33,69 @@ _WAVES = np.cos(np.outer(np.arange(17), np.arange(SIDE) + 0.5) * np.pi / SIDE)
 _DOWN, _ACROSS = _WAVES[1:], _WAVES[:16:2]
 
 Sketch = Annotated[bytes, Field(min_length=SIDE**2, max_length=SIDE**2)]
-Grain = Annotated[bytes, Field(min_length=GRAIN_SIDE**2, max_length=GRAIN_SIDE**2)]
 
 
 class Mark(BaseModel):
-    """One frame: grey sketches with and without its borders, their grain, and hashed letters."""
+    """One frame: grey sketches with and without its borders, their textures, and hashed letters.
+
+    A texture is a view's grain and then its two tints, compressed.
+    """
 
     model_config = ConfigDict(frozen=True, ser_json_bytes="base64", val_json_bytes="base64")
 
     sketches: tuple[Sketch, ...] = Field(min_length=1)
     triples: tuple[int, ...]
-    grains: tuple[Grain, ...] = ()
+    textures: tuple[bytes, ...] = ()
 
     @classmethod
-    def of(cls, sketches: Sequence[bytes], grains: Sequence[bytes], text: str) -> Self:
+    def of(cls, sketches: Sequence[bytes], textures: Sequence[bytes], text: str) -> Self:
         """Mark a frame, given the normalised text that was read in it."""
         letters = "".join(filter(str.isalnum, text))
         triples = (letters[start : start + 3] for start in range(len(letters) - 2))
         hashes = tuple(zlib.crc32(triple.encode()) & 0xFFFF for triple in triples)
-        return cls(sketches=tuple(sketches), grains=tuple(grains), triples=hashes)
+        packed = tuple(zlib.compress(texture, level=1) for texture in textures)
+        return cls(sketches=tuple(sketches), textures=packed, triples=hashes)
 
     def repeats(self, ruled: Self, *, cleared: bool) -> bool:
         """Whether this is that frame, perhaps resized, recompressed, mirrored or bordered.
 
-        OCR reads no two copies quite alike, so the pixels decide. Words that grey pixels do not
-        show cannot make hate harmless, but can do the reverse, so they count if it was `cleared`.
+        OCR reads no two copies quite alike, so the pixels decide. Added words can make a `cleared`
+        frame hateful, so they pass for a misreading only if the colours agree closely.
         """
         likeness = Likeness.closest(self.views(), ruled.views())
-        if self.triples and self.triples == ruled.triples:
-            return likeness.standout() <= STANDOUT_IN_SAME_WORDS
+        in_same_words = bool(self.triples) and self.triples == ruled.triples
         if not cleared:
-            return likeness.standout() <= STANDOUT
-        if likeness.is_mirrored:
-            says_more = len(self.triples) > len(ruled.triples) + STRAY_LETTERS
-        else:
-            says_more = self._longest_news(ruled) >= NEW_WORD
-        return not says_more and likeness.standout() <= STANDOUT_IF_CLEARED
+            return likeness.standout() <= (STANDOUT_IN_SAME_WORDS if in_same_words else STANDOUT)
+        if likeness.standout() > (IF_CLEARED_IN_SAME_WORDS if in_same_words else IF_CLEARED):
+            return False
+        if self._says_more(ruled, mirrored=likeness.is_mirrored):
+            return (
+                bool(self.textures and ruled.textures)
+                and likeness.standout_in_colour() <= IN_COLOUR_WITH_NEW_WORDS
+            )
+        return likeness.standout_in_colour() <= IN_COLOUR
 
     def views(self) -> list[View]:
-        """The sketches and their grain as arrays."""
-        sketches = (np.frombuffer(one, np.uint8).reshape(SIDE, -1) * 1.0 for one in self.sketches)
-        grains = (np.frombuffer(one, np.int8).reshape(GRAIN_SIDE, -1) * 1.0 for one in self.grains)
-        return [View(sketch, next(grains, None)) for sketch in sketches]
+        """The sketches and their textures as arrays. The first is the whole frame."""
+        views = []
+        for place, (grey, texture) in enumerate(zip_longest(self.sketches, self.textures)):
+            view = View(np.frombuffer(grey, np.uint8).reshape(SIDE, -1) * 1.0, is_cut=place > 0)
+            if texture:
+                cells = np.frombuffer(zlib.decompress(texture), np.int8) * 1.0
+                grain, *tints = np.split(cells, [GRAIN_SIDE**2, -(TINT_SIDE**2)])
+                view = replace(
+                    view,
+                    grain=grain.reshape(GRAIN_SIDE, -1),
+                    tints=[t.reshape(TINT_SIDE, -1) for t in tints],
+                )
+            views.append(view)
+        return views
 
-    def _longest_news(self, ruled: Self) -> int:
-        """The most triples in a row that the ruled frame lacks."""
+    def _says_more(self, ruled: Self, *, mirrored: bool) -> bool:
+        if mirrored:
+            return len(self.triples) > len(ruled.triples) + STRAY_LETTERS
         runs = groupby(self.triples, set(ruled.triples).__contains__)
-        return max((len(list(run)) for known, run in runs if not known), default=0)
+        return any(len(list(run)) >= NEW_WORD for known, run in runs if not known)
 
 
 class Fingerprint(BaseModel):

@@ -94,7 +94,7 @@ class Judge:
                 time.sleep(300)
         outcome = assessment(script.get("hate", 0.0), script.get("text", ""))
         # Plain pictures differ only in their scripts, which a fingerprint cannot see.
-        marks = fingerprint([frame], [outcome.text]) if frame.size != PLAIN else None
+        marks = fingerprint([frame], [outcome.text], [[]]) if frame.size != PLAIN else None
         features = json.dumps(script).encode()
         return SimpleNamespace(outcome=outcome, frame=frame, features=features, fingerprint=marks)
 

@@ -13,8 +13,8 @@ from memewarden.samples import HARMLESS, backdrop, encode, meme
 ORIGINAL, OTHER = meme(HARMLESS), meme("When the tea finally kicks in on Monday morning")
 
 
-def mark(*frames, text=HARMLESS):
-    return fingerprint(frames, [text] * len(frames))
+def mark(*frames, text=HARMLESS, outlines=()):
+    return fingerprint(frames, [text] * len(frames), [outlines] * len(frames))
 
 
 @settings(max_examples=25)
@@ -37,17 +37,47 @@ def test_alterations_keep_a_repost_and_never_make_one(scale, quality, mirrored, 
     assert not altered(OTHER).repeats(ruled)
 
 
+GREY = (110, 110, 110)
+FAINT, AS_BRIGHT = (132, 132, 132), (190, 69, 110)
+ADDED = "unless you are foreign"
+PANELLED = ORIGINAL.copy()
+PANELLED.paste(GREY, (30, 50, 260, 90))
+
+
+@pytest.mark.parametrize("read", [HARMLESS, f"{HARMLESS} {ADDED}"], ids=["unread", "read"])
+@pytest.mark.parametrize("ink", [FAINT, AS_BRIGHT])
 @pytest.mark.parametrize(
-    "image", [ORIGINAL, ImageOps.mirror(ORIGINAL)], ids=["upright", "mirrored"]
+    "alter",
+    [Image.Image.copy, ImageOps.mirror, lambda image: as_jpeg(image, 90)],
+    ids=["untouched", "mirrored", "recompressed"],
 )
-def test_words_too_faint_for_the_sketch_still_end_an_approval(image):
-    added = mark(image, text=f"{HARMLESS} unless you are foreign")
-    assert not added.repeats(mark(ORIGINAL), cleared=True)
+def test_faint_or_coloured_words_end_an_approval(alter, ink, read):
+    ruled = mark(PANELLED)
+    assert mark(alter(PANELLED), text=read).repeats(ruled, cleared=True)
+    added = mark(alter(captioned(ADDED, PANELLED, ink)), text=read)
+    assert not added.repeats(ruled, cleared=True)
+
+
+def test_faint_words_in_a_pictures_own_margin_end_an_approval():
+    framed = ImageOps.expand(ORIGINAL, 100, GREY)
+    assert not mark(captioned(ADDED, framed, FAINT)).repeats(mark(framed), cleared=True)
+
+
+def test_a_border_in_which_words_are_read_is_not_cut_off():
+    framed = captioned(ADDED, ImageOps.expand(ORIGINAL, 100, GREY), FAINT)
+    in_border, inside = [(0.05, 0.08), (0.3, 0.11)], [(0.3, 0.5), (0.7, 0.55)]
+    assert mark(framed, outlines=[inside]).repeats(mark(ORIGINAL), cleared=True)
+    assert not mark(framed, outlines=[inside, in_border]).repeats(mark(ORIGINAL), cleared=True)
 
 
 def test_a_misread_letter_or_a_watermark_is_no_new_word():
     read = HARMLESS.replace("Monday", "M0nday") + " imgflip.com"
-    assert mark(ORIGINAL, text=read).repeats(mark(ORIGINAL), cleared=True)
+    ruled = mark(ORIGINAL).marks[0].model_copy(update={"textures": ()})
+    assert mark(ORIGINAL, text=read).marks[0].repeats(ruled, cleared=True)
+
+
+def test_hate_in_other_colours_is_still_a_repost():
+    assert mark(ORIGINAL.convert("L").convert("RGB")).repeats(mark(ORIGINAL))
 
 
 def captioned(text, background, colour="white"):
@@ -96,6 +126,7 @@ def test_a_fingerprint_from_before_there_was_grain_still_matches():
     assert repost.keys & ruled.keys and repost.reads_as(ruled)
     assert repost.repeats(ruled, cleared=True) and ruled.repeats(repost)
     assert not mark(captioned("Other words", backdrop())).repeats(ruled)
+    assert not mark(backdrop(), text=f"{HARMLESS} {ADDED}").repeats(ruled, cleared=True)
 
 
 def test_an_animation_is_a_repost_only_in_every_frame():

@@ -38,7 +38,7 @@ def judged(store, score=0.7, *, showing=None, text="", version="m", **fields):
         assessment(score, "words"),
         evidence=b"copy",
         features=b"seen",
-        fingerprint=showing and fingerprint([showing], [text]),
+        fingerprint=showing and fingerprint([showing], [text], [[]]),
         model_version=version,
     )
     store.cases.settle()

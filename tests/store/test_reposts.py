@@ -13,7 +13,7 @@ from memewarden.store.opening import NewImage, NewPost
 from tests.fakes.judge import assessment
 from tests.fakes.posts import REMOVES, carry_out, open_case, post, set_up, sql
 
-MARKS = fingerprint([backdrop()], ["words"])
+MARKS = fingerprint([backdrop()], ["words"], [[]])
 
 
 @pytest.fixture(autouse=True)
