@@ -49,7 +49,8 @@ def _grain(grey: Image.Image) -> bytes:
 def _tints(picture: Image.Image) -> bytes:
     """How blue and how red each cell is, from -128 to 127."""
     small = picture.resize((TINT_SIDE, TINT_SIDE), Image.Resampling.BILINEAR, reducing_gap=4)
-    return (np.stack(small.convert("YCbCr").split()[1:]) - 128).tobytes()
+    planes = np.asarray(small.convert("YCbCr")).transpose(2, 0, 1)
+    return (planes[1:] - 128).tobytes()
 
 
 def _shrunk(grey: Image.Image, side: int) -> np.ndarray:

@@ -45,7 +45,7 @@ def find_precedent(
 ) -> Precedent | None:
     """Return the latest ruling on this file, or on an image of which this is a repost.
 
-    A sketch misses colour and small print, so a likeness that is `found` much more hateful than
+    A sketch can miss faint or small print, so a likeness that is `found` much more hateful than
     a cleared image has no precedent.
     """
     sought = {
