@@ -7,6 +7,7 @@ from redis import Redis
 
 from memewarden.bot import explainer
 from memewarden.bot.discord.commands import explain as commands
+from memewarden.workers.queue import TRACKED_KEY
 from tests.bot.discord.conftest import ALLOWED, FLAGGED
 from tests.bot.discord.test_moderation import colour_at
 from tests.fakes.discord import payloads
@@ -134,17 +135,18 @@ async def test_a_deleted_channels_case_is_only_for_those_who_see_its_card(
 
 
 async def test_a_request_goes_ahead_of_the_backlog(explain, bot, discord, server, tmp_path):
-    gate = tmp_path / "gate"
-    await discord.post(server.general, picture(0.6, fault=gate))
-    await eventually(lambda: discord.cards(server))
-    for number in range(3):
-        await discord.post(server.general, picture(text=str(number)))
+    gate, queue = tmp_path / "gate", "rq:queue:memewarden"
     with Redis.from_url(bot.redis_url, decode_responses=True) as redis:
-        await eventually(lambda: redis.llen("rq:queue:memewarden") == 3)
-        asking = asyncio.create_task(explain(image=FLAGGED))
-        await eventually(lambda: redis.llen("rq:queue:memewarden") == 4)
-        assert redis.lindex("rq:queue:memewarden", 0).startswith("asked-")
-    gate.touch()
+        try:
+            for number in range(4):
+                await discord.post(server.general, picture(text=str(number), held=gate))
+            # The worker's one lane holds the first, and the other three wait.
+            await eventually(lambda: redis.scard(TRACKED_KEY) == 4 and redis.llen(queue) == 3)
+            asking = asyncio.create_task(explain(image=FLAGGED))
+            await eventually(lambda: redis.llen(queue) == 4)
+            assert redis.lindex(queue, 0).startswith("asked-")
+        finally:
+            gate.touch()
     assert SENTENCE in (await asking).text
 
 
