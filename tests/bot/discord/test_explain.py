@@ -144,7 +144,7 @@ async def test_a_request_goes_ahead_of_the_backlog(explain, bot, discord, server
             await eventually(lambda: redis.scard(TRACKED_KEY) == 4 and redis.llen(queue) == 3)
             asking = asyncio.create_task(explain(image=FLAGGED))
             await eventually(lambda: redis.llen(queue) == 4)
-            assert redis.lindex(queue, 0).startswith("asked-")
+            assert redis.lindex(queue, -1).startswith("asked-")  # Workers take from the end.
         finally:
             gate.touch()
     assert SENTENCE in (await asking).text
