@@ -19,8 +19,14 @@ def underway(work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
     """Start a task that `drain` will wait for."""
     task = asyncio.create_task(work)
     _tasks.add(task)
-    task.add_done_callback(_tasks.discard)
+    task.add_done_callback(_forget)
     return task
+
+
+def _forget(task: asyncio.Task[Any]) -> None:
+    _tasks.discard(task)
+    if not task.cancelled():
+        task.exception()  # If a stop has cancelled its caller, asyncio would log this as a bug.
 
 
 async def see_through(work: Coroutine[Any, Any, T]) -> T:
