@@ -5,9 +5,11 @@ from contextlib import suppress
 import pytest
 from discord import Permissions
 from pydantic import SecretStr
+from redis import Redis
 
 from memewarden.bot import draining, service
 from memewarden.bot.discord import patience, permissions
+from memewarden.workers.wire import held_key
 from tests.fakes.discord import TOKEN
 from tests.fakes.judge import picture
 from tests.fakes.posts import REMOVES, sql
@@ -64,6 +66,15 @@ class Bot:
         """Wait until everything posted so far has been dealt with."""
         await self.listen()
         await eventually(lambda: not self.sql(WORK_LEFT))
+
+    async def explaining(self):
+        """Wait until the worker has taken an image to explain. Its card can come before that."""
+        with Redis.from_url(self.redis_url, decode_responses=True) as redis:
+
+            def in_hand():
+                return [job for key in redis.keys(held_key("*")) for job in redis.lrange(key, 0, 0)]
+
+            await eventually(lambda: any(job.startswith("explain-") for job in in_hand()))
 
     def sql(self, statement):
         return sql(self.settings.data_dir, statement)

@@ -219,6 +219,7 @@ async def test_a_backlog_outlasts_the_signed_url(bot, discord, server, tmp_path)
     gate = tmp_path / "gate"
     await discord.post(server.general, picture(0.6, fault=gate))
     await eventually(lambda: discord.cards(server))
+    await bot.explaining()
     await discord.post(server.general, FLAGGED)
     await bot.listen()
     discord.expire_urls()

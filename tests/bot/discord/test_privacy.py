@@ -87,6 +87,7 @@ async def test_erasing_a_member_reaches_the_database_the_cards_and_redis(
     )
     kept = await discord.post(server.general, picture(0.6, fault=gate), by=discord.colleague)
     await eventually(lambda: any(kept.link in each.text for each in discord.cards(server)))
+    await bot.explaining()
     await discord.post(server.general, ALLOWED)
     with Redis.from_url(bot.redis_url) as redis:
         await eventually(lambda: redis.keys("memewarden:image:judge-*"))

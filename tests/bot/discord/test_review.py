@@ -220,6 +220,7 @@ async def test_an_approval_stands_while_the_job_is_still_queued(bot, discord, se
     gate = tmp_path / "gate"
     await discord.post(server.general, picture(0.6, fault=gate))
     await eventually(lambda: discord.cards(server))
+    await bot.explaining()
     queued = await discord.post(server.general, REMOVED)
     await bot.listen()
     assert (await discord.use("Approve image", queued)).text == "Marked as not hate."
