@@ -11,6 +11,7 @@ import pytest
 
 from memewarden import samples
 from memewarden.workers.wire import connect
+from tests.fakes.console import CLIENT
 from tests.fakes.discord import TOKEN
 from tests.fakes.fixtures import discord, redis_url, settings, start, temp_dir
 from tests.fakes.judge import picture
@@ -120,7 +121,7 @@ async def test_run_with_no_token_shows_the_demo_and_serves_the_console_and_the_a
 
     fresh = LINK.search(await output_of("console"))
     key = {"Authorization": f"Bearer {await output_of('keys', 'create', '--community=api:forum')}"}
-    async with httpx.AsyncClient(base_url=address, headers={"Origin": address}, timeout=120) as web:
+    async with httpx.AsyncClient(base_url=address, headers={"Origin": address}, **CLIENT) as web:
         for each in (secret, fresh[2]):
             assert (await web.post("/sign-in", data={"secret": each})).status_code == 303
         assert "contempt" in (await web.post("/try", content=picture(0.9))).text

@@ -7,6 +7,9 @@ import httpx
 
 from memewarden.web.server import serve_console
 
+# Both ends drop an idle connection after five seconds, so one that is reused can be cut off.
+CLIENT = {"timeout": 120, "trust_env": False, "limits": httpx.Limits(max_keepalive_connections=0)}
+
 
 class Console:
     def __init__(self, services, address, stack):
@@ -16,8 +19,7 @@ class Console:
     async def client(self, **headers):
         """A client that sends what a browser would from one of the console's pages."""
         headers = {"Origin": self.address, "Accept": "text/html"} | headers
-        usual = {"timeout": 120, "trust_env": False, "verify": False}
-        client = httpx.AsyncClient(base_url=self.address, headers=headers, **usual)
+        client = httpx.AsyncClient(base_url=self.address, headers=headers, verify=False, **CLIENT)
         return await self._stack.enter_async_context(client)
 
     async def follow(self, words):
