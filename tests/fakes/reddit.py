@@ -21,7 +21,7 @@ CREDENTIALS = {
     "reddit_refresh_token": REFRESH_TOKEN,
     "reddit_operator": "An_Operator",
 }
-WINDOW_SECONDS, TOKEN_SECONDS = 600, 3600
+WINDOW_SECONDS, TOKEN_SECONDS, DAY_SECONDS = 600, 3600, 86400
 ALLOWANCE = 1000
 
 
@@ -36,7 +36,9 @@ class SimulatedTime:
     """Stands in for the time module. It moves only when someone sleeps."""
 
     def __init__(self):
-        self.now = 1_800_000_000.0 + WINDOW_SECONDS / 2
+        # The store stamps a try by the real clock, and the mail that it sent must not seem older.
+        midnight = (time.time() // DAY_SECONDS + 11) * DAY_SECONDS
+        self.now = midnight + DAY_SECONDS / 3 + WINDOW_SECONDS / 2
 
     def install(self, assign):
         for module in ("prawcore.rate_limit", "prawcore.sessions", "memewarden.bot.reddit.client"):
