@@ -47,7 +47,7 @@ def seconds(work: Callable[..., object], *arguments: object) -> float:
 def command(*arguments: object) -> None:
     """Run memewarden as a user would, from start to exit."""
     argv = [sys.executable, "-m", "memewarden", *map(str, arguments)]
-    subprocess.run(argv, stdout=subprocess.DEVNULL, check=True)
+    subprocess.run(argv, capture_output=True, check=True)
 
 
 def start_up() -> dict[str, float]:

@@ -1,6 +1,5 @@
 """Semantify's network (Bandyopadhyay et al. 2024, section 3.1), under the paper's names."""
 
-import copy
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,7 +14,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from memewarden.config.pretrained import Pretrained
 from memewarden.errors import ModelUnavailable
-from memewarden.models import gpt2
+from memewarden.models.gpt2 import GPT2, Past
 from memewarden.models.hub import load_tokenizer
 from memewarden.models.runtime import Runtime
 
@@ -102,14 +101,14 @@ class Vocabulary(nn.Module):
 class Semantify(nn.Module):
     """GPT-2 as the classifier and the retriever of keywords. It is adapted through LoRA."""
 
-    def __init__(self, spec: Spec, runtime: Runtime, language_model: Any) -> None:
+    def __init__(self, spec: Spec, runtime: Runtime, gpt2: Any) -> None:
         super().__init__()
-        self.spec, self.runtime, self.gpt2 = spec, runtime, language_model
+        self.spec, self.runtime, self.gpt2 = spec, runtime, gpt2
         self.tokenizer = load_tokenizer(spec.language_model)
-        self.encoder = MultimodalEncoder(spec.image_width, spec.text_width, self.gpt2.embed_dim)
+        self.encoder = MultimodalEncoder(spec.image_width, spec.text_width, gpt2.width)
         self.vocabulary = Vocabulary(spec)
         # A keyword of several tokens is scored whole, by their mean e and a learnt correction.
-        self.correction = nn.Linear(self.gpt2.embed_dim, spec.image_width, bias=False)
+        self.correction = nn.Linear(gpt2.width, spec.image_width, bias=False)
         nn.init.zeros_(self.correction.weight)
         self.prior = nn.Parameter(torch.zeros(len(spec.vocabulary)))
         embeddings = [self.embed(self.tokens(f" {word}")).mean(0) for word in spec.vocabulary]
@@ -120,7 +119,7 @@ class Semantify(nn.Module):
     @classmethod
     def untrained(cls, spec: Spec, runtime: Runtime) -> Self:
         """Return the network ready to be trained."""
-        return cls(spec, runtime, gpt2.with_lora(spec.language_model, spec.rank))
+        return cls(spec, runtime, GPT2.pretrained(spec.language_model).with_lora(spec.rank))
 
     @classmethod
     def load(cls, adapter: Adapter, runtime: Runtime) -> Self:
@@ -130,13 +129,13 @@ class Semantify(nn.Module):
         name = f"{spec.language_model.slug}-{digest}{'-bf16' * runtime.has_bfloat16}"
         export = runtime.exports / f"{name}.safetensors"
         if not export.exists():
-            gpt2.export(cls._merged(adapter, runtime), export)
-        model = cls(spec, runtime, gpt2.exported(spec.language_model, export))
+            cls._merged(adapter, runtime).export(export)
+        model = cls(spec, runtime, GPT2.exported(spec.language_model, export))
         model.load_state_dict(adapter.weights, strict=False)
         return model.requires_grad_(False)
 
     @classmethod
-    def _merged(cls, adapter: Adapter, runtime: Runtime) -> nn.Module:
+    def _merged(cls, adapter: Adapter, runtime: Runtime) -> GPT2:
         model = cls.untrained(adapter.spec, runtime)
         if model.adapter().weights.keys() != adapter.weights.keys():
             raise ModelUnavailable("The model's Semantify weights do not fit its language model.")
@@ -172,13 +171,13 @@ class Semantify(nn.Module):
         return self.tokens(f"{caption}Text:") + self.tokens(f" {text}")[:TEXT_TOKENS]
 
     @torch.no_grad()
-    def remember(self, prompt: list[int]) -> object:
+    def remember(self, prompt: list[int]) -> Past:
         """Read a prompt once, so that `read` can continue it in many ways."""
         with self.runtime.autocast():
-            return self.gpt2(inputs_embeds=self.embed(prompt)[None]).cache
+            return self.gpt2(self.embed(prompt)[None])[1]
 
     def read(
-        self, prompts: Sequence[list[int]], label: Tensor, m: Tensor, after: Any = None
+        self, prompts: Sequence[list[int]], label: Tensor, m: Tensor, after: Past | None = None
     ) -> Tensor:
         """Follow each prompt with its label, its m and the question; return the last states.
 
@@ -190,12 +189,10 @@ class Semantify(nn.Module):
             torch.cat([self.embed(prompt), soft, question])
             for prompt, soft in zip(prompts, soft_tokens, strict=True)
         ]
-        if past := copy.deepcopy(after):
-            past.batch_repeat_interleave(len(rows))
         with self.runtime.autocast():
             # Padding comes after the last token, which cannot see it, so it needs no mask.
             inputs = pad_sequence(rows, batch_first=True)
-            states = self.gpt2(inputs_embeds=inputs, cache=past).last_hidden_state
+            states, _ = self.gpt2(inputs, after)
         return states[range(len(rows)), [len(row) - 1 for row in rows]].float()
 
     def label_logits(self, states: Tensor) -> Tensor:
