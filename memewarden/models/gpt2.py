@@ -99,7 +99,7 @@ class GPT2(nn.Module):
         import peft  # Takes seconds, and only training or the first export needs it.
 
         lora = peft.LoraConfig(r=rank, lora_alpha=rank, target_modules=list(MATRICES))
-        return peft.PeftModel(self, lora)  # type: ignore[arg-type]
+        return peft.PeftModel(self, lora)
 
     def forward(self, x: Tensor, past: Past | None = None) -> tuple[Tensor, Past]:
         """Map embeddings to states, (batch, tokens, width). Each row continues the one `past`."""
