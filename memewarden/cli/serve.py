@@ -6,7 +6,7 @@ import typer
 
 from memewarden.cli.options import settings_for
 from memewarden.errors import MissingSetting
-from memewarden.workers.heap import keep_trimmed
+from memewarden.workers.heap import keep_flat
 
 if TYPE_CHECKING:
     from memewarden.config.settings import Settings
@@ -29,7 +29,7 @@ def run() -> None:
     from memewarden.workers.private_redis import private_redis
     from memewarden.workers.supervisor import local_worker
 
-    keep_trimmed()
+    keep_flat()
     settings, worker_ready = settings_for(), asyncio.Event()
     if is_demo := not platforms(settings):
         typer.echo("No token is set, so here is the demo. The first run downloads the models.")
@@ -55,7 +55,7 @@ def bot() -> None:
     from memewarden.cli.welcome import GET_A_TOKEN, host_console
     from memewarden.workers.lifetime import run_until_stopped
 
-    keep_trimmed()
+    keep_flat()
     settings = settings_for()
     url = _shared_redis(settings)
     if not platforms(settings):
@@ -67,7 +67,7 @@ def worker() -> None:
     """Start a worker alone. It needs only the Redis URL."""
     from memewarden.workers.wire import connect
 
-    keep_trimmed()
+    keep_flat()
     settings = settings_for()
     connection = connect(_shared_redis(settings), must_answer=False)
 

@@ -21,7 +21,7 @@ from memewarden.models.hub import drafting
 # a whole layer fails on the outliers that transformers have.
 ACTIVATIONS_PER_SCALE = 128
 # Each shape of input has its own kernels. Keeping them all would grow without end.
-KERNELS_KEPT = 500
+KERNELS_KEPT = 300
 
 
 def import_openvino() -> ModuleType:
