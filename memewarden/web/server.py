@@ -69,7 +69,10 @@ async def _listen(services: Services) -> socket.socket:
     told = False
     while True:
         try:
-            return socket.create_server((host, port), family=family)
+            listener = socket.create_server((host, port), family=family)
+            # asyncio leaves this off for a socket made so, and each answer would wait 40 ms.
+            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+            return listener
         except OSError as error:
             if not told:
                 # A link would lead to whatever has the port.
