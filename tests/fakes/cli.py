@@ -1,6 +1,7 @@
 """The real command line, pointed at the fake Discord and, if asked, at the fake judge."""
 
 import os
+import signal
 import sys
 import time
 
@@ -18,6 +19,8 @@ def slowed(method, seconds):
 
 
 if __name__ == "__main__":
+    # A shell that ran the tests in the background will have had them ignore Ctrl-C.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     if url := os.environ.pop("FAKE_DISCORD", None):
         from tests.fakes.discord import point_client_at
 
