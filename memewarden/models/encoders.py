@@ -53,8 +53,8 @@ class Encoders:
     reader: Reader
     clip: Clip
     text: TextEncoder
-    # How many pictures they can usefully take at once.
-    lanes: int = 1
+    # How many pictures to give them at once, to keep the device busy.
+    lanes: int
 
     @property
     def name(self) -> str:

@@ -38,8 +38,7 @@ class Judge:
 
     def __init__(self, bundle: Bundle, encoders: Encoders, runtime: Runtime) -> None:
         self.version = bundle.version
-        # How many images to judge at once, to keep the device busy.
-        self.lanes = runtime.lanes
+        self.lanes = encoders.lanes
         self.heads, self.encoders = bundle.heads, encoders
         self._retrained: dict[str, Heads] = {}
         self._explainer = Explainer(bundle, encoders, runtime)

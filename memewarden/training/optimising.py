@@ -12,6 +12,7 @@ from peft.helpers import disable_input_dtype_casting
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
+from memewarden.models.hub import drafting
 from memewarden.models.runtime import Runtime
 from memewarden.training.progress import progress
 
@@ -74,9 +75,8 @@ def _save(path: Path, trained: dict[str, nn.Parameter], optimiser: torch.optim.O
         for name, one in trained.items()
         for part, value in {"value": one, **optimiser.state[one]}.items()
     }
-    path.parent.mkdir(parents=True, exist_ok=True)
-    save_file(state, path.with_suffix(".part"))
-    path.with_suffix(".part").replace(path)
+    with drafting(path) as draft:
+        save_file(state, draft)
 
 
 def _restore(path: Path, trained: dict[str, nn.Parameter], optimiser: torch.optim.Optimizer) -> int:
